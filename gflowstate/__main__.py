@@ -1,0 +1,3 @@
+from gflowstate.cli import main
+
+main()

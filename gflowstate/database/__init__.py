@@ -1,0 +1,1 @@
+"""Neo4j: the connection, the schema, the catalogue of runs and the private local server."""

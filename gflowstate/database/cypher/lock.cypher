@@ -1,0 +1,1 @@
+CREATE (:GFlowLock {name: $name})

@@ -1,0 +1,7 @@
+// Replaces the blocks of its kind that it overlaps.
+CALL () {
+  MATCH (old:GFlowBlock) WHERE old.graph = $graph AND old.kind = $kind AND old.end > $start
+  DELETE old
+}
+CREATE (b:GFlowBlock {graph: $graph, kind: $kind, start: $start, end: $end})
+SET b += $parts

@@ -1,0 +1,6 @@
+// include database/next_states
+SET s.run = $run
+CALL (s) {
+  MATCH (s)-[t:TRANSITION]->() SET t.run = $run
+}
+RETURN count(*) AS count, max(position) AS reached

@@ -1,0 +1,1 @@
+MATCH (r:GFlowRun {name: $name}) RETURN properties(r) AS run

@@ -1,0 +1,1 @@
+MATCH (r:GFlowRun) RETURN properties(r) AS run

@@ -1,0 +1,21 @@
+"""The graph's format version and indexes."""
+
+from functools import cache
+from hashlib import blake2b
+
+from gflowstate.database.connection import Database
+from gflowstate.database.statements import statement
+
+GRAPH_FORMAT = 1
+
+
+def state_key(text: str) -> int:
+    """States are indexed by a 64-bit hash, since index keys end at 8 kB."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+@cache
+def ensure_schema(database: Database) -> None:
+    for command in statement("database/schema").split(";"):
+        with database.session() as session:
+            session.execute_write(lambda tx, text: tx.run(text).consume(), command)

@@ -1,0 +1,23 @@
+"""Errors that a user can act on. The command line prints each as one line."""
+
+
+class GFlowStateError(Exception):
+    """Base of every expected failure."""
+
+
+class InputError(GFlowStateError, ValueError):
+    """A wrong file, record or argument."""
+
+
+class DatabaseError(GFlowStateError):
+    """Neo4j could not be started, reached or used."""
+
+
+class RunNotFoundError(GFlowStateError, LookupError):
+    """The run does not exist, or no longer does."""
+
+
+def shorten(text: str, length: int = 60) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text[: 8 * length].split())
+    return line if len(line) <= length else line[: length - 1] + "…"

@@ -29,6 +29,10 @@ def encode(table: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
+def encode_all(parts: Mapping[str, pa.Table]) -> dict[str, bytes]:
+    return {name: encode(table) for name, table in parts.items()}
+
+
 def decode(data: bytes) -> pa.Table:
     return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
@@ -41,7 +45,20 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
 def put_block(
     tx: Transaction, graph: int, kind: str, start: int, end: int, parts: Mapping[str, bytes]
 ) -> None:
-    tx.run("database/put_block", graph=graph, kind=kind, start=start, end=end, parts=dict(parts))
+    properties = {**parts, "bytes": sum(map(len, parts.values()))}
+    tx.run("database/put_block", graph=graph, kind=kind, start=start, end=end, parts=properties)
+
+
+def extend_blocks(
+    tx: Transaction, graph: int, kind: str, start: int, parts: Mapping[str, pa.Table]
+) -> None:
+    """Add rows. They join the last block if it is small, or a live run would leave thousands."""
+    end = start + parts[kind].num_rows
+    for last in tx.run("database/small_block", graph=graph, kind=kind, end=start, parts=list(parts)):
+        stored = zip(parts, map(decode, last["parts"]), strict=True)
+        parts = {name: concatenate([table, parts[name]]) for name, table in stored}
+        start = last["start"]
+    put_block(tx, graph, kind, start, end, encode_all(parts))
 
 
 def read_blocks(

@@ -38,6 +38,7 @@ class RunInfo:
     transitions: int = 0
     objects: int = 0
     validation: int = 0
+    validation_rows: int = 0
     rollouts: int = 0
     first: int | None = None
     last: int | None = None

@@ -8,6 +8,16 @@ from gflowstate.database.statements import statement
 
 GRAPH_FORMAT = 1
 
+PAGE = 64
+"""Entries of a history that one summary covers."""
+BOUNDS = (
+    *(f"{name}_{end}" for name in ("log_pf", "log_pb", "counts") for end in ("high", "low")),
+    "log_pf_stop",
+    "counts_stop",
+)
+"""Per sample, the extremes of the transitions that it was the first to take, among those taken in
+one iteration only. They are most of a sparse run, and too many to index one by one."""
+
 
 def state_key(text: str) -> int:
     """States are indexed by a 64-bit hash, since index keys end at 8 kB."""

@@ -1,0 +1,65 @@
+"""The hypergrid, of any size and dimension. A state is its coordinates: `[3, 14]`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gflowstate.environments import svg
+from gflowstate.environments.base import Environment
+
+COORDINATE = re.compile(r"(?<![\w.])\d+(?:\.\d*)?")
+PANEL = 80
+
+
+def coordinates(text: str) -> list[int]:
+    if not (found := COORDINATE.findall(text)):
+        raise ValueError(f"{text!r} holds no grid coordinates")
+    return [int(float(number)) for number in found]
+
+
+class Grid(Environment):
+    def __init__(self, side: int | None = None) -> None:
+        """Without `side`, the size is that of the largest coordinate in the run."""
+        self._given = side
+        self.side = side or 1
+
+    def observe(self, texts: Sequence[str]) -> None:
+        largest = max(map(float, COORDINATE.findall(" ".join(texts))), default=0)
+        self.side = self._given or int(largest) + 1
+
+    def to_text(self, state: Any) -> str:
+        if isinstance(state, str):
+            return state
+        return str(list(map(int, state)))
+
+    def features(self, texts: Sequence[str]) -> Any:
+        return [coordinates(text) for text in texts]
+
+    def attributes(self, text: str) -> Mapping[str, Any]:
+        cell = coordinates(text)
+        return {**{f"coordinate {i + 1}": x for i, x in enumerate(cell)}, "distance": sum(cell)}
+
+    def render(self, text: str) -> str:
+        cell = coordinates(text)
+        return self._draw([cell], ", ".join(map(str, cell)), smallest=12)
+
+    def summarize(self, texts: Sequence[str]) -> str:
+        caption = f"{len(texts):,} cell{'s' * (len(texts) != 1)}"
+        return self._draw([coordinates(text) for text in texts], caption, smallest=2)
+
+    def _draw(self, cells: list[list[int]], caption: str, smallest: float) -> str:
+        """One panel for each pair of dimensions."""
+        side = max(self.side, *(max(cell) + 1 for cell in cells))
+        size = max(PANEL / side, smallest)
+        step = (PANEL - size) / max(1, side - 1)
+        panels = (len(cells[0]) + 1) // 2
+        elements = []
+        for panel in range(panels):
+            left = 5 + panel * (PANEL + 5)
+            elements.append(svg.box(left, 5, PANEL, PANEL, "#eef2f6", "#7b8794"))
+            for x, y in sorted({(*cell, 0)[2 * panel : 2 * panel + 2] for cell in cells}):
+                top = 5 + PANEL - size - y * step
+                elements.append(svg.box(left + x * step, top, size, size, svg.ACCENT))
+        width = 5 + panels * (PANEL + 5)
+        font = min(20, 1.6 * width / len(caption))
+        return svg.picture(width, 110, *elements, svg.label(width / 2, 104, caption, font))

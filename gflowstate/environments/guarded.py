@@ -1,0 +1,96 @@
+"""Calls an environment so that a failure affects one state, and is reported once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gflowstate.environments import registry
+from gflowstate.environments.base import Environment
+from gflowstate.errors import InputError, shorten
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: str
+    is_svg: bool = False
+
+
+class GuardedEnvironment:
+    def __init__(self, spec: str | None, objects: Sequence[str]) -> None:
+        self.errors: dict[str, str] = {}
+        """The first failure of each function."""
+        try:
+            self._inner = registry.load(spec)
+            self._inner.observe(objects)
+        except Exception as error:
+            plain = isinstance(error, InputError)
+            self.errors["load"] = str(error) if plain else _message("observe", error)
+            self._inner = Environment()
+            self._inner.observe(objects)
+        self.precisions = list(self._inner.precisions)
+        method = getattr(self._inner.features, "__func__", None)
+        self.has_features = method is not Environment.features
+
+    def render(self, text: str) -> Picture:
+        drawn = self._call("render", lambda: _picture(self._inner.render(text)), Picture(text))
+        # A state whose own text looks like SVG is still text.
+        return Picture(text) if drawn.content == text else drawn
+
+    def summarize(self, texts: Sequence[str]) -> Picture:
+        plain = Picture(Environment().summarize(texts))
+        return self._call("summarize", lambda: _picture(self._inner.summarize(texts)), plain)
+
+    def attributes(self, text: str) -> Mapping[str, Any]:
+        return self._call("attributes", lambda: dict(self._inner.attributes(text)), {})
+
+    def coarsen(self, text: str, precision: int) -> str:
+        return self._call("coarsen", lambda: str(self._inner.coarsen(text, precision)), text)
+
+    def features(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        """One row per text; NaN where the environment fails."""
+        table = self._features(texts)
+        if table is not None:
+            return table
+        rows = [self._features([text]) for text in texts]
+        width = next((row.shape[1] for row in rows if row is not None), 0)
+        table = np.full((len(texts), width), np.nan)
+        for place, row in zip(table, rows, strict=True):
+            if row is not None and row.shape[1] == width:
+                place[:] = row[0]
+        return table
+
+    def _features(self, texts: Sequence[str]) -> NDArray[np.float64] | None:
+        def table() -> NDArray[np.float64]:
+            rows = np.asarray(self._inner.features(texts), np.float64)
+            if len(rows) != len(texts):
+                raise ValueError(f"it returned {len(rows)} rows for {len(texts)} states")
+            return rows.reshape(len(texts), -1)
+
+        return self._call("features", table, None)
+
+    def _call(self, name: str, call: Callable[[], T], fallback: T) -> T:
+        try:
+            return call()
+        except Exception as error:
+            self.errors.setdefault(name, _message(name, error))
+            return fallback
+
+
+def _message(name: str, error: Exception) -> str:
+    return f"The environment's {name}() raised {type(error).__name__}: {shorten(str(error), 200)}"
+
+
+def _picture(content: object) -> Picture:
+    if not isinstance(content, str):
+        raise TypeError(f"it returned a {type(content).__name__}, not SVG or text")
+    if not content.lstrip().startswith(("<svg", "<?xml")):
+        return Picture(content)
+    # Browsers draw an SVG image only if it declares its namespace.
+    if "xmlns=" not in content:
+        content = content.replace("<svg", '<svg xmlns="http://www.w3.org/2000/svg"', 1)
+    return Picture(content.lstrip(), is_svg=True)

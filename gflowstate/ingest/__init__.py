@@ -1,0 +1,1 @@
+"""From training code to Neo4j: the logger, the readers and the writers."""

@@ -1,0 +1,1 @@
+MERGE (r:GFlowRun {graph: $run.graph}) ON CREATE SET r = $run

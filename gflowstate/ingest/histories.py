@@ -1,0 +1,131 @@
+"""Per-iteration histories of transitions, and the properties in which they are stored."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gflowstate.database.schema import PAGE
+from gflowstate.ingest.chunks import Floats, Ints, Steps
+
+Properties = dict[str, Any]
+DIRECTIONS = ("log_pf", "log_pb")
+LISTS = ("iterations", "counts", *DIRECTIONS, "log_pf_counts", "log_pb_counts")
+
+
+@dataclass
+class Entries:
+    """Rows of (transition, iteration). The `_counts` say how many steps each log-probability,
+    which is the log of their mean probability, stands for; it is NaN where they are 0."""
+
+    transition: Ints
+    iterations: Ints
+    counts: Ints
+    log_pf: Floats
+    log_pb: Floats
+    log_pf_counts: Ints
+    log_pb_counts: Ints
+
+    @classmethod
+    def of_steps(cls, transition: Ints, steps: Steps) -> "Entries":
+        known = [(logs < np.inf).astype(np.int64) for logs in (steps.log_pf, steps.log_pb)]
+        ones = np.ones(len(transition), np.int64)
+        return cls(transition, steps.iteration, ones, steps.log_pf, steps.log_pb, known[0], known[1])
+
+    @classmethod
+    def of_stored(cls, transitions: list[int], stored: list[list[Any]]) -> "Entries":
+        """From each transition's values of LISTS."""
+        columns: list[list[Any]] = [[] for _ in LISTS]
+        sizes = []
+        for lists in stored:
+            sizes.append(len(lists[0] or ()))
+            for column, values in zip(columns, lists, strict=True):
+                column += [-1] * sizes[-1] if values is None else values
+        iterations, counts = (np.array(column, np.int64) for column in columns[:2])
+        forward, backward = (np.array(column, np.float64) for column in columns[2:4])
+        known = [
+            np.where(np.array(column) < 0, counts * (logs < np.inf), column).astype(np.int64)
+            for column, logs in zip(columns[4:], (forward, backward), strict=True)
+        ]
+        owners = np.repeat(np.array(transitions, np.int64), sizes)
+        return cls(owners, iterations, counts, forward, backward, known[0], known[1])
+
+    def __add__(self, other: "Entries") -> "Entries":
+        return Entries(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def merged(self) -> "Entries":
+        """One row per transition and iteration, in that order."""
+        order = np.lexsort((self.iterations, self.transition))
+        rows = Entries(*(column[order] for column in vars(self).values()))
+        starts = _run_starts(rows.transition, rows.iterations)
+        return Entries(
+            rows.transition[starts],
+            rows.iterations[starts],
+            np.add.reduceat(rows.counts, starts),
+            _log_mean(rows.log_pf, rows.log_pf_counts, starts),
+            _log_mean(rows.log_pb, rows.log_pb_counts, starts),
+            np.add.reduceat(rows.log_pf_counts, starts),
+            np.add.reduceat(rows.log_pb_counts, starts),
+        )
+
+    def spans(self) -> list[tuple[int, int]]:
+        """The rows of each transition, once merged."""
+        return list(pairwise([*_run_starts(self.transition).tolist(), len(self.transition)]))
+
+    def lists(self) -> list[Properties]:
+        """The stored lists of each transition, once merged."""
+        spans = self.spans()
+        iterations, counts, forward, backward = (getattr(self, name).tolist() for name in LISTS[:4])
+        stored = [
+            {"iterations": iterations[a:b], "counts": counts[a:b], "log_pf": forward[a:b], "log_pb": backward[a:b]}
+            for a, b in spans
+        ]
+        starts = _run_starts(self.transition)
+        for name in LISTS[4:]:
+            # Stored only where an iteration has both known and unknown steps.
+            known = getattr(self, name)
+            for index in np.flatnonzero(np.add.reduceat((known > 0) & (known < self.counts), starts)):
+                stored[index][name] = known[slice(*spans[index])].tolist()
+        return stored
+
+
+def pages(lists: Properties) -> Properties:
+    """Summaries of each PAGE entries, so that a query over a long range need not visit them all.
+
+    `counts_pages` has their sum. The others have three numbers a page: how many probabilities
+    are known, their mean, and the sum of their squared deviations.
+    """
+    size = len(lists["iterations"]) // PAGE * PAGE
+    if not size:
+        return {}
+    summary = {"counts_pages": np.reshape(lists["counts"][:size], (-1, PAGE)).sum(1).tolist()}
+    for name in DIRECTIONS:
+        with np.errstate(over="ignore", invalid="ignore"):
+            p = np.exp(np.reshape(lists[name][:size], (-1, PAGE)))
+            known = (~np.isnan(p)).sum(1)
+            # Shifted, so that a constant probability has a variance of exactly 0.
+            shift = np.nan_to_num(np.fmin.reduce(p, axis=1))
+            mean = shift + np.nansum(p - shift[:, None], axis=1) / np.maximum(known, 1)
+            squares = np.nansum((p - mean[:, None]) ** 2, axis=1)
+        summary[f"{name}_pages"] = np.column_stack([known, mean, squares]).ravel().tolist()
+    return summary
+
+
+def _run_starts(*columns: Ints) -> Ints:
+    is_start = np.zeros(len(columns[0]), bool)
+    is_start[:1] = True
+    for column in columns:
+        is_start[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)
+
+
+def _log_mean(logs: Floats, weights: Ints, starts: Ints) -> Floats:
+    """The log of the weighted mean of exp(logs), without underflow."""
+    logs = np.where(weights > 0, logs, -np.inf)
+    peak = np.maximum.reduceat(logs, starts)
+    peak[peak == -np.inf] = 0.0
+    scaled = weights * np.exp(logs - np.repeat(peak, np.diff(starts, append=len(logs))))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means: Floats = peak + np.log(np.add.reduceat(scaled, starts) / np.add.reduceat(weights, starts))
+    return means

@@ -1,0 +1,167 @@
+"""Logs trajectories during training, with the standard library alone."""
+
+import atexit
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from gflowstate.environments import registry
+from gflowstate.errors import InputError
+from gflowstate.ingest import batches, limits, records
+from gflowstate.ingest.batches import plain
+from gflowstate.ingest.log_file import LogFile
+from gflowstate.ingest.records import FieldError, Record
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def line(record: Record) -> bytes:
+    return (_encode(record) + "\n").encode()
+
+
+def header(environment: str | None) -> Record:
+    """A log names only environments that are installed, never a file to run."""
+    named = environment in registry.BUILT_IN or environment in registry.names()
+    return {"kind": "header", "format": limits.LOG_FORMAT, "environment": environment if named else None}
+
+
+class Logger:
+    """Writes a new file in `folder`, which several ranks and resumed jobs may share.
+
+    `environment` is a built-in or entry-point name, `file.py:Class`, a class or an instance.
+    A wrong call raises `ValueError` at once and logs nothing; a failing disk never raises.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], environment: Any = None) -> None:
+        by_name = environment is None or isinstance(environment, str)
+        self.environment = registry.load(environment) if by_name else registry.complete(environment)
+        self.folder = Path(folder).expanduser().resolve()
+        self.lost = 0
+        """After closing, the number of records that could not be written."""
+        self._header = line(header(environment if by_name else None))
+        self._file: LogFile | None = LogFile(self.folder, self._header)
+        self._owner = os.getpid()
+        atexit.register(self.close)
+
+    def add(
+        self,
+        iteration: Any,
+        states: Any,
+        *,
+        log_pf: Any = None,
+        log_pb: Any = None,
+        actions: Any = None,
+        reward: Any = None,
+        log_reward: Any = None,
+        loss: Any = None,
+        metrics: Mapping[str, Any] | None = None,
+        features: Any = None,
+        total_log_pf: Any = None,
+        total_log_pb: Any = None,
+        rollout: bool = False,
+    ) -> None:
+        """Log one trajectory of n + 1 states, from the source to the object.
+
+        `log_pb` has n entries; `log_pf` and `actions` have n, or n + 1 with the stop action.
+        A `rollout` was sampled backwards from a validation object, and is not a sample.
+        """
+        fields = {name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS}
+        self._write([self._trajectory(fields, rollout)])
+
+    def add_batch(
+        self,
+        iteration: Any,
+        states: Any,
+        *,
+        lengths: Any = None,
+        time_major: bool = False,
+        stop: bool = True,
+        log_pf: Any = None,
+        log_pb: Any = None,
+        actions: Any = None,
+        reward: Any = None,
+        log_reward: Any = None,
+        loss: Any = None,
+        metrics: Mapping[str, Any] | None = None,
+        features: Any = None,
+        total_log_pf: Any = None,
+        total_log_pb: Any = None,
+        rollout: bool = False,
+    ) -> None:
+        """Log a batch: lists of the arguments of `add`, or padded arrays with `lengths`.
+
+        Padded arrays are (batch, time, ...), or (time, batch, ...) if `time_major`. `lengths`
+        counts each trajectory's states, source and object included. With `stop`, the entry of
+        `log_pf` and `actions` at the object is the stop action. `log_pb[t]` belongs to the move
+        from state t to t + 1. A single reward, loss or metric stands for the whole batch.
+        """
+        fields = {name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS}
+        if lengths is None and hasattr(states, "shape") and states.shape[0]:
+            raise FieldError("lengths", "is needed with an array of states, to remove its padding")
+        batch = batches.split(fields, lengths, time_major, stop)
+        self._write([self._trajectory(trajectory, rollout) for trajectory in batch])
+
+    def add_validation(
+        self,
+        states: Any,
+        reward: Any = None,
+        *,
+        log_reward: Any = None,
+        metrics: Mapping[str, Any] | None = None,
+        features: Any = None,
+    ) -> None:
+        """Add objects to the validation set, with one reward each."""
+        fields = {"reward": reward, "log_reward": log_reward, "features": features}
+        objects = [{"kind": "validation", "state": text} for text in self._texts(states)]
+        for record, more in zip(objects, batches.spread(fields, metrics, len(objects)), strict=True):
+            record.update({name: plain(value) for name, value in more.items()})
+        self._write(objects)
+
+    def flush(self) -> None:
+        """Write what is waiting now; it is otherwise written four times a second."""
+        self._open_file().flush()
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file and file.pid == os.getpid():
+            self.lost = file.close()
+        atexit.unregister(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _texts(self, states: Any) -> list[str]:
+        if not isinstance(states := plain(states), list):
+            raise FieldError("states", f"must be a list, not a {type(states).__name__}")
+        try:
+            return list(map(self.environment.to_text, states))
+        except Exception as error:
+            raise FieldError("states", f"could not be turned into text: {error!r}") from error
+
+    def _trajectory(self, fields: Record, rollout: bool) -> Record:
+        record = {name: plain(value) for name, value in fields.items() if value is not None}
+        record["states"] = self._texts(record.get("states"))
+        if (actions := record.get("actions")) and hasattr(actions[0], "tolist"):
+            record["actions"] = list(map(plain, actions))
+        return {"kind": "rollout", **record} if rollout else record
+
+    def _write(self, batch: list[Record]) -> None:
+        lines = [line(records.check(record)) for record in batch]
+        if max(map(len, lines), default=0) > limits.RECORD_BYTES:
+            raise FieldError("states", f"makes a record of over {limits.RECORD_BYTES >> 20} MB")
+        file = self._open_file()
+        file.write(lines)
+        if os.getpid() != self._owner:
+            file.flush()  # forked workers often end without running exit handlers
+
+    def _open_file(self) -> LogFile:
+        if self._file is None:
+            raise InputError("This Logger is closed.")
+        if self._file.pid != os.getpid():
+            self._file = LogFile(self.folder, self._header)
+        return self._file

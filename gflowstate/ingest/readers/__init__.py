@@ -1,0 +1,1 @@
+"""One reader per input format. Each yields checked records."""

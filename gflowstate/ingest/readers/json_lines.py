@@ -1,0 +1,133 @@
+"""JSON Lines, plain or gzipped."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from gflowstate.ingest import limits
+from gflowstate.ingest.readers.base import Notes, Position, Reader
+from gflowstate.ingest.records import Record
+
+JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+BLANK_LINES = 100_000
+
+
+def _digest(line: bytes) -> str:
+    return blake2b(line, digest_size=8).hexdigest()
+
+
+class JsonLinesReader(Reader):
+    def __init__(
+        self, path: Path, position: Position | None, notes: Notes, kind: str | None = None
+    ) -> None:
+        """`kind` is given to records that name none."""
+        super().__init__(path, position, notes)
+        self._kind = kind
+        self._offset = self._lines = 0
+        self._first = self._last = b""
+
+    def position(self) -> Position:
+        # The first and last lines read show whether the file was appended to or rewritten.
+        return {
+            "offset": self._offset,
+            "lines": self._lines,
+            "first": [len(self._first), _digest(self._first)],
+            "last": [len(self._last), _digest(self._last)],
+        }
+
+    def __iter__(self) -> Iterator[Record]:
+        with self.path.open("rb") as stored:
+            zipped = self.path.suffix.lower() == ".gz"
+            file = gzip.GzipFile(fileobj=stored) if zipped else stored
+            try:
+                self._resume(file)
+                yield from self._records(file, stored)
+            except EOFError:
+                self._note_cut()
+            except (gzip.BadGzipFile, zlib.error) as error:
+                if self._offset == 0 and self.path.stat().st_size < 2:
+                    return self._note_cut()
+                raise self.error(f"after line {self._lines}", f"damaged gzip data ({error})") from None
+
+    def _resume(self, file: io.BufferedIOBase) -> None:
+        if not self.start:
+            return
+        try:
+            self._offset, self._lines = self.start["offset"], self.start["lines"]
+            self._first = file.read(self.start["first"][0])
+            file.seek(self._offset - self.start["last"][0])
+            self._last = file.read(self.start["last"][0])
+        except EOFError:
+            raise self.changed() from None
+        if self.position() != self.start:
+            raise self.changed()
+
+    def _records(self, file: io.BufferedIOBase, stored: io.BufferedIOBase) -> Iterator[Record]:
+        # What a writer adds from now on is left to the next import, or this one might never end.
+        size = self.path.stat().st_size
+        blank = checked_at = 0
+        while (file is not stored or self._offset < size) and (
+            line := file.readline(limits.RECORD_BYTES + 1)
+        ):
+            record = None
+            if line.removeprefix(codecs.BOM_UTF8).strip():
+                blank = 0
+                if (record := self._parse(line)) is None:
+                    return self._note_cut()
+            elif (blank := blank + 1) > BLANK_LINES:
+                raise self.error(self._place(), f"more than {BLANK_LINES:,} blank lines in a row")
+            self._first = self._first or line
+            self._last = line if record else self._last + line
+            self._offset += len(line)
+            self._lines += line.endswith(b"\n")
+            if self._offset - checked_at > 2**18:
+                checked_at = self._offset
+                self.fraction = stored.tell() / size
+                self.check_expansion(self._offset, stored.tell())
+            if record:
+                yield record
+
+    def _parse(self, line: bytes) -> Record | None:
+        """None for a last line that its writer has not finished."""
+        place = self._place()
+        if len(line) > limits.RECORD_VALUES:
+            self._check_size(line)
+        try:
+            raw: Any = json.loads(line.decode("utf-8-sig"))
+        except RecursionError:
+            raise self.error(place, "its lists or objects are nested too deeply") from None
+        except ValueError as error:
+            started = line.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\0")[:1] in (b"{", b"")
+            if not line.endswith(b"\n") and (started or codecs.BOM_UTF8.startswith(line)):
+                return None
+            if isinstance(error, UnicodeDecodeError):
+                raise self.error(place, "not UTF-8 text") from None
+            reason = f"{error.msg} at column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else "a number is too long"
+            raise self.error(place, f"not one JSON object on one line ({reason})") from None
+        if self._kind and isinstance(raw, dict):
+            raw.setdefault("kind", self._kind)
+        return self.checked(place, raw)
+
+    def _check_size(self, line: bytes) -> None:
+        if len(line) > limits.RECORD_BYTES:
+            raise self.error(self._place(), f"longer than {limits.RECORD_BYTES >> 20} MB")
+        if line.count(b",") > limits.RECORD_VALUES:
+            outside, _ = JSON_STRING.subn(b"", line, count=limits.RECORD_VALUES)
+            if outside.count(b",") > limits.RECORD_VALUES:
+                raise self.error(self._place(), f"more than {limits.RECORD_VALUES:,} values")
+
+    def _place(self) -> str:
+        return f"line {self._lines + 1}"
+
+    def _note_cut(self) -> None:
+        self.notes.messages.append(
+            f"{self.path} is cut off at {self._place()}. All records before it were read; "
+            "import again once it is complete."
+        )

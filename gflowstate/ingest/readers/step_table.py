@@ -1,0 +1,95 @@
+"""Tables of trajectories: one row per step, or in Parquet also one row per trajectory."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
+from typing import Any
+
+from gflowstate.errors import shorten
+from gflowstate.ingest.readers.base import Reader
+from gflowstate.ingest.readers.tables import Row, Table, as_mapping, converted, object_fields, open_table
+from gflowstate.ingest.records import FieldError, Record, whole_number
+
+REQUIRED = ("iteration", "trajectory", "step", "state")
+STEP_COLUMNS = frozenset({*REQUIRED, "action", "log_pf", "log_pb"})
+
+
+def read_table(reader: Reader) -> Iterator[tuple[str, Any]]:
+    table = open_table(reader)
+    if "states" in table.columns:
+        return converted(reader, table, lambda row: {**row, "metrics": as_mapping(row.get("metrics"))})
+    if missing := [name for name in REQUIRED if name not in table.columns]:
+        raise reader.error(
+            "header",
+            f"a table of steps needs the columns {', '.join(missing)}. If this is a validation "
+            "set, pass it with --validation",
+        )
+    return _read_steps(reader, table)
+
+
+def _read_steps(reader: Reader, table: Table) -> Iterator[tuple[str, Any]]:
+    ordinals: dict[tuple[int, str], int] = {}
+
+    def step(row: Row) -> Record:
+        if row["trajectory"] in (None, ""):
+            raise FieldError("trajectory", "is missing")
+        if not isinstance(row["state"], str):
+            raise FieldError("state", f"must be text, not {shorten(repr(row['state']))}")
+        numbers = {n: table.number(n, row[n]) for n in ("iteration", "step", "log_pf", "log_pb") if n in row}
+        iteration = whole_number("iteration", numbers["iteration"])
+        return {
+            **numbers,
+            "iteration": iteration,
+            "step": whole_number("step", numbers["step"]),
+            "ordinal": ordinals.setdefault((iteration, str(row["trajectory"]).strip()), len(ordinals)),
+            "state": row["state"],
+            "action": None if row.get("action") in (None, "") else str(row["action"]),
+            "object": object_fields(reader, table, row, STEP_COLUMNS),
+        }
+
+    # Rows come in any order; a temporary database sorts them without holding them in memory.
+    with closing(sqlite3.connect("")) as sorter:
+        sorter.execute("CREATE TABLE steps (ordinal, step, place, fields)")
+        sorter.executemany(
+            "INSERT INTO steps VALUES (?, ?, ?, ?)",
+            (
+                (row["ordinal"], row["step"], place, json.dumps(row, default=str))
+                for place, row in converted(reader, table, step)
+            ),
+        )
+        ordered = sorter.execute("SELECT ordinal, place, fields FROM steps ORDER BY ordinal, step")
+        for ordinal, group in groupby(ordered, key=lambda row: row[0]):
+            rows = [{**json.loads(fields), "place": place} for _, place, fields in group]
+            reader.fraction = ordinal / len(ordinals)
+            yield f"the trajectory at {rows[0]['place']}", _trajectory(reader, rows)
+
+
+def _trajectory(reader: Reader, rows: list[Row]) -> Record:
+    for due, row in enumerate(rows, min(1, rows[0]["step"])):
+        if row["step"] != due:
+            raise reader.error(row["place"], f"field 'step' is {row['step']} where {due} is due")
+    first, last = rows[0], rows[-1]
+    shifted = len(rows) > 1 and any(
+        first.get(name) is None and all(row.get(name) is not None for row in rows[1:])
+        for name in ("log_pf", "log_pb")
+    )
+    if shifted or last.get("log_pb"):
+        raise reader.error(
+            last["place"],
+            "log_pf and log_pb seem to describe the move into each row's state. They must "
+            "describe the move out of it, so log_pb is empty on a trajectory's last row",
+        )
+    moves = rows if last.get("log_pf") is not None or last["action"] else rows[:-1]
+    record: Record = {"metrics": {}}
+    for row in rows:
+        record |= {**row["object"], "metrics": record["metrics"] | row["object"]["metrics"]}
+    record |= {"iteration": first["iteration"], "states": [row["state"] for row in rows]}
+    if "log_pf" in first:
+        record["log_pf"] = [row["log_pf"] for row in moves]
+    if "log_pb" in first:
+        record["log_pb"] = [row["log_pb"] for row in rows[:-1]]
+    if any(row["action"] for row in moves):
+        record["actions"] = [row["action"] for row in moves]
+    return record

@@ -1,0 +1,182 @@
+"""What a record may hold. The logger and every reader check records here."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from gflowstate.errors import InputError, shorten
+from gflowstate.ingest import limits
+
+Record = dict[str, Any]
+
+SCALARS = ("reward", "log_reward", "loss", "total_log_pf", "total_log_pb")
+OBJECT_FIELDS = frozenset({"kind", "reward", "log_reward", "metrics", "features"})
+TRAJECTORY_FIELDS = OBJECT_FIELDS | {"iteration", "states", "actions", "log_pf", "log_pb", *SCALARS}
+FIELDS = {
+    "trajectory": TRAJECTORY_FIELDS,
+    "rollout": TRAJECTORY_FIELDS,
+    "validation": OBJECT_FIELDS | {"state"},
+    "header": frozenset({"kind", "format", "environment"}),
+}
+PLAIN_NUMBERS = {float, type(None)}
+
+
+class FieldError(InputError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"field '{shorten(field)}' {problem}")
+
+
+def field_name(name: str) -> str:
+    """`Log PF ` and `log-pf` both mean `log_pf`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def check(raw: Any, ignored: set[str] | None = None) -> Record:
+    """The record with plain values and no null fields. Unknown fields are named in `ignored`."""
+    if not isinstance(raw, dict):
+        raise InputError(f"a record must be a JSON object, not {_show(raw)}")
+    if "kind" in raw or not raw.keys() <= TRAJECTORY_FIELDS:
+        raw = _known_fields(raw, set() if ignored is None else ignored)
+    record = {name: value for name, value in raw.items() if value is not None}
+    kind = record.get("kind")
+    if kind == "header":
+        return _header(record)
+    for name in SCALARS:
+        if name in record and type(record[name]) is not float:
+            record[name] = number(name, record[name])
+    if kind == "validation":
+        _texts("state", [_required(record, "state")])
+    else:
+        _trajectory(record)
+    _object(record)
+    return record
+
+
+def number(field: str, value: Any) -> float:
+    try:
+        if not isinstance(value, bool):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise FieldError(field, f"must be a number, not {_show(value)}")
+
+
+def whole_number(field: str, value: Any) -> int:
+    result = number(field, value)
+    if not result.is_integer() or abs(result) >= 2**53:
+        raise FieldError(field, f"must be a whole number below 2**53, not {_show(value)}")
+    return int(result)
+
+
+def _known_fields(raw: Record, ignored: set[str]) -> Record:
+    named = {field_name(name): value for name, value in raw.items()}
+    if len(named) < len(raw):
+        raise InputError("two fields have the same name, apart from case or spaces")
+    kind = str(named.pop("kind", None) or "trajectory").strip().lower()
+    if kind not in FIELDS:
+        raise FieldError("kind", f"must be one of {', '.join(FIELDS)}, not {_show(kind)}")
+    if len(ignored) < 20:
+        ignored.update(map(shorten, list(named.keys() - FIELDS[kind])[:20]))
+    known = {name: value for name, value in named.items() if name in FIELDS[kind]}
+    return known if kind == "trajectory" else {"kind": kind, **known}
+
+
+def _header(record: Record) -> Record:
+    version = whole_number("format", _required(record, "format"))
+    if version > limits.LOG_FORMAT:
+        raise InputError(
+            f"this log has format {version}, and this version reads up to {limits.LOG_FORMAT}. "
+            "Upgrade GFlowState"
+        )
+    _texts("environment", [record.get("environment", "")])
+    return record
+
+
+def _trajectory(record: Record) -> None:
+    record["iteration"] = whole_number("iteration", _required(record, "iteration"))
+    states = _list("states", _required(record, "states"))
+    if not 0 < len(states) <= limits.TRAJECTORY_STATES:
+        raise FieldError(
+            "states", f"has {len(states):,} entries; it needs 1 to {limits.TRAJECTORY_STATES:,}"
+        )
+    _texts("states", states)
+    moves = len(states) - 1
+    for field, most in (("log_pf", moves + 1), ("log_pb", moves), ("actions", moves + 1)):
+        if field not in record:
+            continue
+        values = _list(field, record[field])
+        if not moves <= len(values) <= most:
+            with_stop = f", or {most} with the stop action" if most > moves else ""
+            raise FieldError(
+                field, f"has {len(values)} entries; {len(states)} states need {moves}{with_stop}"
+            )
+        record[field] = _labels(values) if field == "actions" else _numbers(field, values)
+    if record.get("kind") == "rollout":
+        for field in ("log_pf", "log_pb"):
+            if f"total_{field}" not in record and None in record.get(field, [None]):
+                raise FieldError(field, "must be known at every step of a rollout")
+
+
+def _object(record: Record) -> None:
+    if "reward" not in record and "log_reward" not in record:
+        raise FieldError("reward", "is missing; give reward or log_reward")
+    if -math.inf < record.get("reward", 0) < 0:
+        raise FieldError("reward", f"is negative ({record['reward']}); is it a log_reward?")
+    if "features" in record:
+        features = record["features"] = _numbers("features", _list("features", record["features"]))
+        if len(features) > limits.FEATURES:
+            raise FieldError("features", f"has more than {limits.FEATURES:,} entries")
+    if "metrics" in record:
+        metrics = record["metrics"]
+        if not isinstance(metrics, Mapping) or len(metrics) > limits.METRICS:
+            raise FieldError("metrics", f"must map at most {limits.METRICS:,} names to numbers")
+        _texts("metrics", list(metrics), limits.NAME_CHARACTERS)
+        record["metrics"] = {
+            name: float(value) if isinstance(value, bool) else number(f"metrics.{name}", value)
+            for name, value in metrics.items()
+            if value is not None
+        }
+
+
+def _required(record: Record, field: str) -> Any:
+    if field not in record:
+        raise FieldError(field, "is missing")
+    return record[field]
+
+
+def _list(field: str, value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise FieldError(field, f"must be a list, not {_show(value)}")
+    return value
+
+
+def _numbers(field: str, values: list[Any]) -> list[Any]:
+    if set(map(type, values)) <= PLAIN_NUMBERS:
+        return values
+    return [None if value is None else number(field, value) for value in values]
+
+
+def _labels(values: list[Any]) -> list[Any]:
+    if set(map(type, values)) == {str}:
+        _texts("actions", values)
+        return values
+    labels = [None if value is None else str(value) for value in values]
+    _texts("actions", [label for label in labels if label])
+    return labels
+
+
+def _texts(field: str, values: list[Any], longest: int = limits.TEXT_CHARACTERS) -> None:
+    try:
+        size = len("".join(values).encode())
+    except TypeError:
+        wrong = next(value for value in values if not isinstance(value, str))
+        raise FieldError(field, f"must hold text, not {_show(wrong)}") from None
+    except UnicodeEncodeError:
+        raise FieldError(field, "holds a text that is not valid Unicode") from None
+    if size > longest and max(map(len, values)) > longest:
+        raise FieldError(field, f"holds a text of more than {longest:,} characters")
+
+
+def _show(value: Any) -> str:
+    return f"a {type(value).__name__}" if isinstance(value, list | dict) else shorten(repr(value))

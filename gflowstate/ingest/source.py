@@ -1,0 +1,125 @@
+"""A log on disk: one file or a folder of them, with an optional validation set."""
+
+from collections.abc import Iterator
+from hashlib import blake2b, file_digest
+from pathlib import Path
+from typing import Any, Protocol
+
+from gflowstate.errors import InputError
+from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
+from gflowstate.ingest.readers.json_lines import JsonLinesReader
+from gflowstate.ingest.readers.original import read_original
+from gflowstate.ingest.readers.step_table import read_table
+from gflowstate.ingest.readers.validation import read_validation_table
+from gflowstate.ingest.records import Record
+
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+DATABASES = (".db", ".sqlite", ".sqlite3")
+VALIDATION = "/validation"  # no file has this name
+
+
+class Source(Protocol):
+    """Records that can be resumed."""
+
+    identity: str | None
+    notes: Notes
+    fraction: float
+
+    def read(self, positions: dict[str, Any]) -> Iterator[Record]:
+        """The records that follow `positions`."""
+
+    def positions(self) -> dict[str, Any]:
+        """Where to resume after the record last yielded."""
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _ending(path: Path) -> str:
+    return _unzipped(path).suffix.lower()
+
+
+def default_name(path: Path) -> str:
+    path = path.resolve()
+    known = path.is_file() and _ending(path) in JSON_LINES + TABLES + DATABASES
+    return _unzipped(path).stem if known else path.name
+
+
+class LogSource:
+    def __init__(self, path: Path | None, validation: Path | None = None) -> None:
+        for given in filter(None, (path, validation)):
+            if not given.exists():
+                raise InputError(f"{given} does not exist.")
+        self._path = path and path.resolve()
+        self._validation = validation and validation.resolve()
+        self.identity = str(self._path) if self._path else None
+        self.notes = Notes()
+        self._done: dict[str, Any] = {}
+        self._reader: Reader | None = None
+        self._bytes_done = self._bytes_current = self._bytes_total = 0
+
+    @property
+    def fraction(self) -> float:
+        current = self._bytes_current * self._reader.fraction if self._reader else 0
+        return (self._bytes_done + current) / max(1, self._bytes_total)
+
+    def positions(self) -> dict[str, Any]:
+        current = {_unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
+        return self._done | current
+
+    def read(self, positions: dict[str, Any]) -> Iterator[Record]:
+        self._done = dict(positions)
+        if self._validation:
+            yield from self._read_validation(self._validation)
+        files = self.files()
+        self._bytes_total = sum(file.stat().st_size for file in files)
+        for file in files:
+            self._bytes_current = file.stat().st_size
+            self._reader = self._open(file, positions.get(_unzipped(file).name))
+            yield from self._reader
+            self._done, self._reader = self.positions(), None
+            self._bytes_done += self._bytes_current
+
+    def files(self) -> list[Path]:
+        if self._path is None or not self._path.is_dir():
+            return [self._path] if self._path else []
+        visible = [
+            file
+            for file in sorted(self._path.iterdir())
+            if file.is_file() and not file.name.startswith(".") and file != self._validation
+        ]
+        for endings in ((".jsonl", ".ndjson"), (".parquet", ".pq"), DATABASES):
+            # A file beside its own gzipped copy is read once.
+            found = {_unzipped(file): file for file in visible[::-1] if _ending(file) in endings}
+            if found:
+                return [found[name] for name in sorted(found)]
+        return []
+
+    def _open(self, file: Path, position: Position | None) -> Reader:
+        if _ending(file) in JSON_LINES:
+            return JsonLinesReader(file, position, self.notes)
+        if file.suffix.lower() in TABLES + DATABASES:
+            raw = read_table if file.suffix.lower() in TABLES else read_original
+            return WholeFileReader(file, position, self.notes, raw)
+        raise InputError(f"{file}: its name must end in .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db.")
+
+    def _read_validation(self, file: Path) -> Iterator[Record]:
+        with file.open("rb") as content:
+            digest = file_digest(content, lambda: blake2b(digest_size=8)).hexdigest()
+        if self._done.get(VALIDATION) == digest:
+            return
+        reader: Reader
+        if _ending(file) in JSON_LINES:
+            reader = JsonLinesReader(file, None, self.notes, kind="validation")
+        else:
+            reader = WholeFileReader(file, None, self.notes, read_validation_table)
+        count = 0
+        for record in reader:
+            if record.get("kind") == "validation":
+                count += 1
+                yield record
+        if not count:
+            raise reader.error("", "it holds no validation objects")
+        self._done[VALIDATION] = digest

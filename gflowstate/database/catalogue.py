@@ -40,6 +40,7 @@ class RunInfo:
     validation: int = 0
     validation_rows: int = 0
     rollouts: int = 0
+    refits: int = 0
     first: int | None = None
     last: int | None = None
 

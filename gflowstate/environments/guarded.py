@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,11 +33,12 @@ class GuardedEnvironment:
             self.errors["load"] = str(error) if plain else _message("observe", error)
             self._inner = Environment()
             self._inner.observe(objects)
+        self.render = lru_cache(2_000)(self._render)
         self.precisions = list(self._inner.precisions)
         method = getattr(self._inner.features, "__func__", None)
         self.has_features = method is not Environment.features
 
-    def render(self, text: str) -> Picture:
+    def _render(self, text: str) -> Picture:
         drawn = self._call("render", lambda: _picture(self._inner.render(text)), Picture(text))
         # A state whose own text looks like SVG is still text.
         return Picture(text) if drawn.content == text else drawn

@@ -207,7 +207,8 @@ def _sample_columns(records: list[Record], iterations: Ints, keys: Ints) -> dict
         **columns.metrics(records),
     }
     wrong = columns.non_finite(records, table)
-    return {"iteration": iterations, "key": keys, **table, "non_finite": wrong}
+    widths = np.array([len(record.get("features", ())) for record in records], np.int32)
+    return {"iteration": iterations, "key": keys, **table, "non_finite": wrong, "feature_count": widths}
 
 
 def _step_extremes(log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints) -> dict[str, Any]:

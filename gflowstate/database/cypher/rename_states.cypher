@@ -1,5 +1,6 @@
 // include database/next_states
 SET s.run = $run
+WITH s, position
 CALL (s) {
   MATCH (s)-[t:TRANSITION]->() SET t.run = $run
 }

@@ -1,0 +1,1 @@
+"""Pure functions of arrays and frames. Nothing here reads or writes."""

@@ -1,0 +1,135 @@
+"""Which part of the graph is shown: expanding, collapsing, merging chains, cutting to size."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+Pair = tuple[int, int]
+Path = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The states that the user added, and the moves out of collapsed states, which are hidden."""
+
+    added: frozenset[int] = frozenset()
+    cut: frozenset[Pair] = frozenset()
+
+    def add(self, states: Collection[int]) -> "Expansion":
+        """An added state gets its edges from every shown parent, collapsed or not."""
+        return Expansion(self.added | set(states), frozenset(p for p in self.cut if p[1] not in states))
+
+    def shown(self, roots: Iterable[int], edges: Iterable[Pair]) -> set[Pair]:
+        """The edges that can be reached from a root."""
+        children = defaultdict(list)
+        for edge in edges:
+            if edge not in self.cut:
+                children[edge[0]].append(edge)
+        reached, waiting = set(), list(roots)
+        while waiting:
+            for edge in children.pop(waiting.pop(), ()):
+                reached.add(edge)
+                waiting.append(edge[1])
+        return reached
+
+    def collapse(self, state: int, roots: Iterable[int], edges: Collection[Pair]) -> "Expansion":
+        """Hide the state's moves, and drop only the states that no other way reaches."""
+        cut = self.cut | {edge for edge in edges if edge[0] == state}
+        kept = {node for edge in Expansion(self.added, cut).shown(roots, edges) for node in edge}
+        return Expansion(self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] == state))
+
+
+def merge_chains(edges: Iterable[Pair], links: Collection[int]) -> list[Path]:
+    """Each edge from a state that is not a chain link, continued through the links that follow."""
+    edges = sorted(edges)
+    following = {source: target for source, target in edges if source in links}
+    paths = []
+    for source, target in edges:
+        if source not in links:
+            path = [source, target]
+            while path[-1] in following:
+                path.append(following.pop(path[-1]))
+            paths.append(tuple(path))
+    return paths
+
+
+def most_travelled(paths: Sequence[Path], links: Collection[int], budget: int) -> set[int]:
+    """The states of the leading paths that fit in `budget` drawn states. Links are not drawn."""
+    states = {state for path in paths for state in path}
+    if sum(state not in links for state in states) <= budget:
+        return states
+    states = set()
+    # A tall column of states would shrink the whole drawing, so each depth has a budget too.
+    at_depth: Counter[int] = Counter()
+    for path in paths:
+        drawn = enumerate(state for state in dict.fromkeys(path) if state not in links)
+        new = [depth for depth, state in drawn if state not in states]
+        if at_depth.total() + len(new) <= budget and all(at_depth[d] < max(2, budget // 10) for d in new):
+            states.update(path)
+            at_depth.update(new)
+    if not states and paths:
+        # Not one whole trajectory fits: show the start of the first.
+        kept = [index for index, state in enumerate(paths[0]) if state not in links]
+        states.update(paths[0][: kept[budget - 1] + 1])
+    return states
+
+
+def layout(nodes: Sequence[int], edges: Sequence[Pair]) -> dict[int, tuple[int, float]]:
+    """A layer for each node, by longest path, and a place across it, by barycentre."""
+    parents, children = defaultdict(list), defaultdict(list)
+    for source, target in edges:
+        children[source].append(target)
+    order = _topological(nodes, children)
+    layer = dict.fromkeys(order, 0)
+    position = {node: index for index, node in enumerate(order)}
+    for source in order:
+        for target in children[source]:
+            if position[target] > position[source]:  # the others close cycles
+                parents[target].append(source)
+                layer[target] = max(layer[target], layer[source] + 1)
+    layers: dict[int, list[int]] = defaultdict(list)
+    for node in nodes:
+        layers[layer[node]].append(node)
+    across = {node: i - (len(row) - 1) / 2 for row in layers.values() for i, node in enumerate(row)}
+    for neighbours in (parents, children, parents):
+        for depth in sorted(layers, reverse=neighbours is children):
+            wishes = {
+                node: sum(across[n] for n in near) / len(near) if (near := neighbours[node]) else across[node]
+                for node in layers[depth]
+            }
+            row = sorted(layers[depth], key=lambda node: (wishes[node], across[node]))
+            across.update(zip(row, _spread([wishes[node] for node in row]), strict=True))
+    return {node: (layer[node], across[node]) for node in nodes}
+
+
+def _spread(wishes: list[float]) -> list[float]:
+    """The places nearest to the ascending wishes that are at least 1 apart."""
+    pools: list[tuple[float, int]] = []
+    for index, wish in enumerate(wishes):
+        total, size = wish - index, 1
+        while pools and pools[-1][0] / pools[-1][1] > total / size:
+            total, size = total + pools[-1][0], size + pools.pop()[1]
+        pools.append((total, size))
+    levels = [total / size for total, size in pools for _ in range(size)]
+    return [level + index for index, level in enumerate(levels)]
+
+
+def _topological(nodes: Sequence[int], children: dict[int, list[int]]) -> list[int]:
+    """Reverse post-order, without recursion: a trajectory can be thousands of states deep."""
+    seen, order = set(), []
+    for root in nodes:
+        stack = [] if root in seen else [(root, iter(children[root]))]
+        seen.add(root)
+        while stack:
+            child = next((c for c in stack[-1][1] if c not in seen), None)
+            if child is None:
+                order.append(stack.pop()[0])
+            else:
+                seen.add(child)
+                stack.append((child, iter(children[child])))
+    return order[::-1]
+
+
+def moves(path: Path) -> list[Pair]:
+    return list(pairwise(path))

@@ -1,0 +1,101 @@
+"""Statistics per group, where groups are numbered from 0. NaN and infinite values are left out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+CORRELATION_SAMPLES = 10
+
+
+def floats(column: Any) -> Floats:
+    return np.asarray(column, np.float64)
+
+
+def ratio(above: Any, below: Any) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return floats(above) / floats(below)
+
+
+def mean(group: Ints, values: Any, size: int) -> Floats:
+    values = floats(values)
+    known = np.isfinite(values)
+    total = np.bincount(group[known], values[known], size)
+    return ratio(total, np.bincount(group[known], minlength=size))
+
+
+def variance(group: Ints, values: Floats, size: int) -> Floats:
+    return mean(group, (values - mean(group, values, size)[group]) ** 2, size)
+
+
+def log_mean_exp(group: Ints, logs: Floats, size: int) -> Floats:
+    """Minus infinity counts, as 0."""
+    known = logs < np.inf
+    group, logs = group[known], logs[known]
+    peak = np.full(size, -np.inf)
+    np.maximum.at(peak, group, logs)
+    peak[peak == -np.inf] = 0.0
+    with np.errstate(divide="ignore"):
+        return peak + np.log(mean(group, np.exp(logs - peak[group]), size))
+
+
+def regression(group: Ints, x: Any, y: Any, size: int, least: int = CORRELATION_SAMPLES) -> tuple[Floats, Floats]:
+    """Pearson's correlation and the slope of y on x; NaN for few samples or a constant x."""
+    x, y = floats(x), floats(y)
+    known = np.isfinite(x) & np.isfinite(y)
+    group, x, y = group[known], x[known], y[known]
+    dx, dy = x - mean(group, x, size)[group], y - mean(group, y, size)[group]
+    xx, yy, xy = (np.bincount(group, product, size) for product in (dx * dx, dy * dy, dx * dy))
+    xx = np.where((np.bincount(group, minlength=size) >= least) & _varies(group, x, size), xx, np.nan)
+    yy = np.where(_varies(group, y, size), yy, np.nan)
+    return np.clip(ratio(xy, np.sqrt(xx * yy)), -1, 1), ratio(xy, xx)
+
+
+def _varies(group: Ints, values: Floats, size: int) -> Mask:
+    low, high = np.full(size, np.inf), np.full(size, -np.inf)
+    np.minimum.at(low, group, values)
+    np.maximum.at(high, group, values)
+    return high - low > 1e-12
+
+
+def log_flow(samples: pd.DataFrame) -> Floats:
+    """Total log P_F less total log P_B: one trajectory's estimate of log P(object)."""
+    with np.errstate(invalid="ignore"):
+        return floats(samples["log_pf"]) - floats(samples["log_pb"])
+
+
+def discrepancy(samples: pd.DataFrame) -> Floats:
+    """d, which a perfect sampler keeps at -log Z on every trajectory."""
+    with np.errstate(invalid="ignore"):
+        return log_flow(samples) - floats(samples["log_reward"])
+
+
+def imbalance(samples: pd.DataFrame) -> Floats:
+    """d less its iteration's mean."""
+    d = discrepancy(samples)
+    iteration, distinct = pd.factorize(samples["iteration"])
+    return d - mean(iteration, d, len(distinct))[iteration]
+
+
+def shares(log_rewards: Any) -> Floats:
+    """Each reward's share of their sum."""
+    logs = floats(log_rewards)
+    known = np.isfinite(logs)
+    weights = np.exp(np.where(known, logs, -np.inf) - (logs[known].max() if known.any() else 0))
+    return ratio(weights, weights.sum())
+
+
+def effective_number(objects: Any) -> float:
+    """The exponential of the entropy of these draws."""
+    p = np.unique(objects, return_counts=True)[1] / len(objects)
+    return float(np.exp(-(p * np.log(p)).sum()))
+
+
+def spaced(size: int, most: int) -> Ints:
+    """At most `most` evenly spaced indices."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)

@@ -1,0 +1,1 @@
+"""Small GFlowNets in NumPy, trained with trajectory balance, for the demos."""

@@ -1,0 +1,1 @@
+"""Reading runs: .cypher files and the typed functions that run them."""

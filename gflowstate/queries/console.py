@@ -1,0 +1,152 @@
+"""Runs a user's Cypher without letting it change the database or read anything else."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import neo4j
+from neo4j import exceptions
+from neo4j.graph import Node, Path, Relationship
+
+from gflowstate.database.connection import Database
+from gflowstate.errors import InputError
+
+ROW_LIMIT = 1_000
+TIME_LIMIT = 15.0
+PROCEDURES = frozenset(
+    {
+        "db.labels",
+        "db.propertyKeys",
+        "db.relationshipTypes",
+        "db.schema.nodeTypeProperties",
+        "db.schema.relTypeProperties",
+        "db.schema.visualization",
+    }
+)
+ADMINISTRATION = "administration commands are not allowed"
+REFUSED_OPERATORS = {
+    "LoadCSV": "LOAD CSV could read files and URLs",
+    "Show": ADMINISTRATION,
+    "Terminate": ADMINISTRATION,
+    "AdministrationCommand": ADMINISTRATION,
+    "Transaction": "CALL ... IN TRANSACTIONS is for updates",
+}
+PREFIX = "EXPLAIN\n"
+
+
+class RefusedError(InputError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Refused: {reason}. The console is read-only.")
+
+
+class QueryError(InputError):
+    """Neo4j's complaint, with its place in the query where it gives one."""
+
+    def __init__(self, message: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(f"Line {line}, column {column}: {message}" if line else message)
+        self.line, self.column = line, column
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[str]
+    rows: list[list[Any]]
+    cut: bool
+    seconds: float
+
+    def records(self) -> list[dict[str, Any]]:
+        """Strict JSON values."""
+        return [dict(zip(self.columns, map(plain, row), strict=True)) for row in self.rows]
+
+    def entities(self) -> tuple[list[Node], list[Relationship]]:
+        found = {entity.element_id: entity for entity in _entities(self.rows)}.values()
+        return [e for e in found if isinstance(e, Node)], [e for e in found if isinstance(e, Relationship)]
+
+
+def run_query(
+    database: Database, query: str, parameters: Mapping[str, Any], rows: int = ROW_LIMIT, seconds: float = TIME_LIMIT
+) -> Result:
+    """The plan is screened first, because a read transaction alone allows LOAD CSV and SHOW."""
+    with database.session(read_only=True) as session:
+        try:
+            with session.begin_transaction(timeout=seconds) as tx:
+                _screen(tx.run(PREFIX + query, dict(parameters)).consume())
+        except exceptions.Neo4jError as error:
+            raise _explained(error, seconds, PREFIX.count("\n")) from None
+        started = time.perf_counter()
+        tx = session.begin_transaction(timeout=seconds)
+        try:
+            result = tx.run(query, dict(parameters))
+            records = result.fetch(rows + 1)
+            columns = list(result.keys())
+        except exceptions.Neo4jError as error:
+            raise _explained(error, seconds, 0) from None
+        finally:
+            tx.close()
+    return Result(columns, [list(r) for r in records[:rows]], len(records) > rows, time.perf_counter() - started)
+
+
+def _screen(summary: neo4j.ResultSummary) -> None:
+    if summary.plan is None or summary.database == "system":
+        raise RefusedError(ADMINISTRATION)
+    for step in _steps(summary.plan):
+        operator = step["operatorType"]
+        for start, reason in REFUSED_OPERATORS.items():
+            if operator.startswith(start):
+                raise RefusedError(reason)
+        if operator.startswith("ProcedureCall"):
+            name = step["args"]["Details"].split("(")[0]
+            if name not in PROCEDURES:
+                raise RefusedError(f"the procedure {name} is not listed (allowed: {', '.join(sorted(PROCEDURES))})")
+    if summary.query_type != "r":
+        raise RefusedError("it would update the database" if summary.query_type in ("w", "rw") else ADMINISTRATION)
+
+
+def _steps(plan: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    yield plan
+    for child in plan.get("children", ()):
+        yield from _steps(child)
+
+
+def _explained(error: exceptions.Neo4jError, seconds: float, added_lines: int) -> Exception:
+    if isinstance(error, exceptions.AuthError):
+        return error
+    code, message = error.code or "", error.message or ""
+    if "TransactionTimedOut" in code or code.endswith(".Terminated"):
+        return QueryError(f"Stopped at the time limit of {seconds:g} s.")
+    if "administration command" in message.lower():
+        return RefusedError(ADMINISTRATION)
+    if place := re.search(r"\s*\(line (\d+), column (\d+) \(offset: \d+\)\)", message):
+        return QueryError(" ".join(message[: place.start()].split()), int(place[1]) - added_lines, int(place[2]))
+    return QueryError(" ".join(message.split()))
+
+
+def _entities(value: Any) -> Iterator[Node | Relationship]:
+    if isinstance(value, Node | Relationship):
+        yield value
+    elif isinstance(value, Path):
+        yield from (*value.nodes, *value.relationships)
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _entities(item)
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, Node):
+        return {"labels": sorted(value.labels), **plain(dict(value))}
+    if isinstance(value, Relationship):
+        return {"type": value.type, **plain(dict(value))}
+    if isinstance(value, Path):
+        return {"nodes": plain(list(value.nodes)), "relationships": plain(list(value.relationships))}
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    if type(value) is list:
+        return list(map(plain, value))
+    if isinstance(value, bytes | bytearray):
+        return f"({len(value):,} bytes)"
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value).replace("inf", "Infinity").replace("nan", "NaN")
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,2 @@
+// include queries/repeated
+// include queries/best

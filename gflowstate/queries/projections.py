@@ -1,0 +1,124 @@
+"""Fits a run's projection once, keeps it in Neo4j, and places objects that arrive later."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gflowstate.analysis.groups import Floats, Ints, spaced
+from gflowstate.analysis.projection import FIT_OBJECTS, Map, fit
+from gflowstate.database import blocks
+from gflowstate.errors import DatabaseError
+from gflowstate.progress import Progress, silent
+from gflowstate.queries.features import Features
+from gflowstate.queries.snapshot import Snapshot
+
+NEIGHBOURS = 15
+FIT_VALUES = 40_000_000
+"""Of very long feature vectors, fewer are used for fitting."""
+RESAVE_OBJECTS = 5_000
+
+
+@dataclass(frozen=True)
+class Projection:
+    map: Map
+    keys: Ints
+    points: Floats
+    """A row per key; NaN for an object without features. PCA keeps more than two columns."""
+    fitted: int
+    """How many objects the run had when the map was fitted."""
+
+    @property
+    def xy(self) -> Floats:
+        return self.points[:, :2]
+
+
+def projection(snapshot: Snapshot, neighbours: int | None, progress: Progress = silent) -> Projection:
+    """By PCA, or with `neighbours` by UMAP. Its rows are the snapshot's objects."""
+    if neighbours is not None and projection(snapshot, None, progress).map.method == "features":
+        neighbours = None
+    return stored(snapshot, neighbours) or refit(snapshot, neighbours, progress)
+
+
+def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
+    kind = _kind(snapshot, neighbours)
+    found: Projection | None = snapshot.carried.get(kind) or _load(snapshot, kind)
+    if found is None:
+        return None
+    # A map fitted on a live run's first few objects says little about the later ones.
+    if found.fitted < min(100, len(snapshot.keys)):
+        return None
+    if found.keys is not snapshot.keys:
+        rows = pd.Index(found.keys).get_indexer(pd.Index(snapshot.keys))
+        points, new = found.points[rows], np.flatnonzero(rows < 0)
+        points[new] = np.nan
+        for objects, features in Features(snapshot).batches(new) if len(new) else ():
+            points[objects] = found.map.place(features)
+        found = snapshot.carried[kind] = Projection(found.map, snapshot.keys, points, found.fitted)
+        if len(new) > RESAVE_OBJECTS:
+            _save(snapshot, kind, found)
+    return found
+
+
+def refit(snapshot: Snapshot, neighbours: int | None, progress: Progress = silent) -> Projection:
+    fitted, (points,) = fit_together([Features(snapshot)], neighbours, progress)
+    result = Projection(fitted, snapshot.keys, points, len(points))
+    kind = _kind(snapshot, neighbours)
+    _save(snapshot, kind, result)
+    snapshot.carried[kind] = result
+    return result
+
+
+def forget(snapshot: Snapshot) -> None:
+    """Drop the stored projections, so that they are fitted anew."""
+    snapshot.database.write("queries/forget_projections", graph=snapshot.info.graph)
+
+
+def fit_together(sources: Sequence[Features], neighbours: int | None, progress: Progress) -> tuple[Map, list[Floats]]:
+    """One map for the objects of all sources, and each source's points."""
+    taken: list[np.ndarray] = []
+    for source in sources:
+        width = source.logged_width or source.environment.features(source.snapshot.texts([0])).shape[1]
+        most = min(FIT_OBJECTS, FIT_VALUES // max(1, width)) // len(sources)
+        taken += [table.astype(np.float32) for _, table in source.batches(spaced(source.count, most))]
+    width = max((table.shape[1] for table in taken), default=0)
+    subset = np.concatenate([np.empty((0, width), np.float32), *(t for t in taken if t.shape[1] == width)])
+    del taken
+    if neighbours:
+        progress("Fitting UMAP", 0.0)
+    fitted = fit(subset, neighbours)
+    placed = []
+    for source in sources:
+        points = np.full((source.count, fitted.place(subset[:0]).shape[1]), np.nan)
+        done = 0
+        for objects, features in source.batches(np.arange(source.count)):
+            points[objects] = fitted.place(features)
+            done += len(objects)
+            progress("Placing objects", done / source.count)
+        placed.append(points)
+    return fitted, placed
+
+
+def _kind(snapshot: Snapshot, neighbours: int | None) -> str:
+    features = snapshot.remember("fingerprint", lambda: Features(snapshot).fingerprint())
+    return f"projection {neighbours} {features} {snapshot.info.validation} {snapshot.info.refits}"
+
+
+def _save(snapshot: Snapshot, kind: str, result: Projection) -> None:
+    data = io.BytesIO()
+    np.savez(data, keys=result.keys, points=result.points, fitted=result.fitted, **vars(result.map))
+    # A user who may only read the database still gets the projection, fitted each time.
+    with suppress(DatabaseError):
+        parts = {"arrays": data.getvalue()}
+        snapshot.database.transact(lambda tx: blocks.put_block(tx, snapshot.info.graph, kind, 0, 1, parts))
+
+
+def _load(snapshot: Snapshot, kind: str) -> Projection | None:
+    for row in snapshot.read("database/blocks", kind=kind, parts=["arrays"], after=0, n=1):
+        arrays = dict(np.load(io.BytesIO(row["parts"][0])))
+        keys, points, fitted = (arrays.pop(name) for name in ("keys", "points", "fitted"))
+        return Projection(Map(**arrays), keys, points, int(fitted))
+    return None

@@ -18,7 +18,9 @@ class Expansion:
 
     def add(self, states: Collection[int]) -> "Expansion":
         """An added state gets its edges from every shown parent, collapsed or not."""
-        return Expansion(self.added | set(states), frozenset(p for p in self.cut if p[1] not in states))
+        return Expansion(
+            self.added | set(states), frozenset(p for p in self.cut if p[1] not in states)
+        )
 
     def shown(self, roots: Iterable[int], edges: Iterable[Pair]) -> set[Pair]:
         """The edges that can be reached from a root."""
@@ -37,7 +39,9 @@ class Expansion:
         """Hide the state's moves, and drop only the states that no other way reaches."""
         cut = self.cut | {edge for edge in edges if edge[0] == state}
         kept = {node for edge in Expansion(self.added, cut).shown(roots, edges) for node in edge}
-        return Expansion(self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] == state))
+        return Expansion(
+            self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] == state)
+        )
 
 
 def merge_chains(edges: Iterable[Pair], links: Collection[int]) -> list[Path]:
@@ -65,7 +69,9 @@ def most_travelled(paths: Sequence[Path], links: Collection[int], budget: int) -
     for path in paths:
         drawn = enumerate(state for state in dict.fromkeys(path) if state not in links)
         new = [depth for depth, state in drawn if state not in states]
-        if at_depth.total() + len(new) <= budget and all(at_depth[d] < max(2, budget // 10) for d in new):
+        if at_depth.total() + len(new) <= budget and all(
+            at_depth[d] < max(2, budget // 10) for d in new
+        ):
             states.update(path)
             at_depth.update(new)
     if not states and paths:
@@ -95,7 +101,9 @@ def layout(nodes: Sequence[int], edges: Sequence[Pair]) -> dict[int, tuple[int, 
     for neighbours in (parents, children, parents):
         for depth in sorted(layers, reverse=neighbours is children):
             wishes = {
-                node: sum(across[n] for n in near) / len(near) if (near := neighbours[node]) else across[node]
+                node: sum(across[n] for n in near) / len(near)
+                if (near := neighbours[node])
+                else across[node]
                 for node in layers[depth]
             }
             row = sorted(layers[depth], key=lambda node: (wishes[node], across[node]))

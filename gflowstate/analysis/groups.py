@@ -41,17 +41,21 @@ def log_mean_exp(group: Ints, logs: Floats, size: int) -> Floats:
     np.maximum.at(peak, group, logs)
     peak[peak == -np.inf] = 0.0
     with np.errstate(divide="ignore"):
-        return peak + np.log(mean(group, np.exp(logs - peak[group]), size))
+        return floats(peak + np.log(mean(group, np.exp(logs - peak[group]), size)))
 
 
-def regression(group: Ints, x: Any, y: Any, size: int, least: int = CORRELATION_SAMPLES) -> tuple[Floats, Floats]:
+def regression(
+    group: Ints, x: Any, y: Any, size: int, least: int = CORRELATION_SAMPLES
+) -> tuple[Floats, Floats]:
     """Pearson's correlation and the slope of y on x; NaN for few samples or a constant x."""
     x, y = floats(x), floats(y)
     known = np.isfinite(x) & np.isfinite(y)
     group, x, y = group[known], x[known], y[known]
     dx, dy = x - mean(group, x, size)[group], y - mean(group, y, size)[group]
     xx, yy, xy = (np.bincount(group, product, size) for product in (dx * dx, dy * dy, dx * dy))
-    xx = np.where((np.bincount(group, minlength=size) >= least) & _varies(group, x, size), xx, np.nan)
+    xx = np.where(
+        (np.bincount(group, minlength=size) >= least) & _varies(group, x, size), xx, np.nan
+    )
     yy = np.where(_varies(group, y, size), yy, np.nan)
     return np.clip(ratio(xy, np.sqrt(xx * yy)), -1, 1), ratio(xy, xx)
 
@@ -60,7 +64,7 @@ def _varies(group: Ints, values: Floats, size: int) -> Mask:
     low, high = np.full(size, np.inf), np.full(size, -np.inf)
     np.minimum.at(low, group, values)
     np.maximum.at(high, group, values)
-    return high - low > 1e-12
+    return floats(high - low) > 1e-12
 
 
 def log_flow(samples: pd.DataFrame) -> Floats:

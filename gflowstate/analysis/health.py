@@ -12,7 +12,12 @@ TOP_OBJECTS = 10
 
 
 def health_table(
-    samples: pd.DataFrame, first_seen: Ints, validation: pd.DataFrame, bin_of: Ints, span: tuple[int, int], window: int | None
+    samples: pd.DataFrame,
+    first_seen: Ints,
+    validation: pd.DataFrame,
+    bin_of: Ints,
+    span: tuple[int, int],
+    window: int | None,
 ) -> pd.DataFrame:
     """One row per window that has samples. `first_seen` and `bin_of` are indexed by object."""
     first, last = span
@@ -23,17 +28,29 @@ def health_table(
     group, numbers = pd.factorize(np.minimum(index, final), sort=True)
     size = len(numbers)
     starts = first + numbers * width
-    table = pd.DataFrame({"first": starts, "last": np.where(numbers == final, last, starts + width - 1)})
+    table = pd.DataFrame(
+        {"first": starts, "last": np.where(numbers == final, last, starts + width - 1)}
+    )
     table["samples"] = np.bincount(group, minlength=size)
     for name in ("loss", "reward"):
         table[name] = groups.mean(group, samples[name], size)
     rewards = groups.floats(samples["reward"])
-    found = pd.DataFrame({"window": group, "object": samples["object"].to_numpy(), "reward": np.where(np.isfinite(rewards), rewards, np.nan)})
-    objects = found.groupby(["window", "object"], sort=False)["reward"].agg(["size", "max"]).reset_index()
+    found = pd.DataFrame(
+        {
+            "window": group,
+            "object": samples["object"].to_numpy(),
+            "reward": np.where(np.isfinite(rewards), rewards, np.nan),
+        }
+    )
+    objects = (
+        found.groupby(["window", "object"], sort=False)["reward"].agg(["size", "max"]).reset_index()
+    )
     of = objects["window"].to_numpy()
     share = objects["size"].to_numpy() / table["samples"].to_numpy()[of]
     table["objects"] = np.bincount(of, minlength=size)
-    table["new_objects"] = np.bincount(of[first_seen[objects["object"]] >= starts[of]], minlength=size)
+    table["new_objects"] = np.bincount(
+        of[first_seen[objects["object"]] >= starts[of]], minlength=size
+    )
     table["effective_objects"] = np.exp(-np.bincount(of, share * np.log(share), size))
     best = objects.sort_values("max", ascending=False).groupby("window").head(TOP_OBJECTS)
     table["top_reward"] = groups.mean(best["window"].to_numpy(), best["max"], size)
@@ -47,14 +64,20 @@ def health_table(
     return table
 
 
-def _against(validation: pd.DataFrame, bin_of: Ints, found: pd.DataFrame, size: int) -> tuple[Floats, Floats]:
+def _against(
+    validation: pd.DataFrame, bin_of: Ints, found: pd.DataFrame, size: int
+) -> tuple[Floats, Floats]:
     validation = validation[bin_of[validation["object"]] != NOWHERE]
     if validation.empty:
         return np.full(size, np.nan), np.full(size, np.nan)
     place, ids = pd.factorize(bin_of)
-    target = np.bincount(place[validation["object"]], groups.shares(validation["log_reward"]), len(ids))
+    target = np.bincount(
+        place[validation["object"]], groups.shares(validation["log_reward"]), len(ids)
+    )
     cells = found["window"].to_numpy() * len(ids) + place[found["object"]]
-    counts = np.bincount(cells, minlength=size * len(ids)).reshape(size, len(ids)) * (ids != NOWHERE)
+    counts = np.bincount(cells, minlength=size * len(ids)).reshape(size, len(ids)) * (
+        ids != NOWHERE
+    )
     sampled = groups.ratio(counts, counts.sum(axis=1, keepdims=True))
     return (counts > 0) @ target, np.abs(sampled - target).sum(axis=1) / 2
 
@@ -63,13 +86,17 @@ def estimate_probabilities(rollouts: pd.DataFrame) -> pd.DataFrame:
     """log P(x) per iteration and object: the log of the mean of P_F / P_B over its rollouts."""
     grouped = rollouts.groupby(["iteration", "object"])
     table = grouped["log_reward"].agg(log_reward="last", rollouts="size").reset_index()
-    number = grouped.ngroup().to_numpy(np.int64)
+    number = np.asarray(grouped.ngroup(), np.int64)
     return table.assign(log_p=groups.log_mean_exp(number, groups.log_flow(rollouts), len(table)))
 
 
 def with_validation_correlation(table: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     """Adds the correlation of log P(x) with log R, by each object's last estimate in the window."""
     window = np.searchsorted(table["first"], estimates["iteration"], side="right") - 1
-    latest = estimates.assign(window=window)[window >= 0].drop_duplicates(["window", "object"], keep="last")
-    correlation, _ = groups.regression(latest["window"].to_numpy(), latest["log_reward"], latest["log_p"], len(table))
+    latest = estimates.assign(window=window)[window >= 0].drop_duplicates(
+        ["window", "object"], keep="last"
+    )
+    correlation, _ = groups.regression(
+        latest["window"].to_numpy(), latest["log_reward"], latest["log_p"], len(table)
+    )
     return table.assign(correlation_validation=correlation)

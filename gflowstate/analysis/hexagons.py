@@ -56,7 +56,11 @@ class HexGrid:
 
 
 def bin_table(
-    samples: pd.DataFrame, validation: pd.DataFrame, bin_of: Ints, metrics: Sequence[str], estimates: pd.DataFrame
+    samples: pd.DataFrame,
+    validation: pd.DataFrame,
+    bin_of: Ints,
+    metrics: Sequence[str],
+    estimates: pd.DataFrame,
 ) -> pd.DataFrame:
     """One row per bin that holds a sample or a validation object.
 
@@ -68,7 +72,9 @@ def bin_table(
     group, reference = place[sampled], place[validation["object"].to_numpy()]
     table = pd.DataFrame({"bin": ids})
     table["samples"] = np.bincount(group, minlength=size)
-    table["objects"] = np.bincount(place[np.bincount(sampled, minlength=len(place)) > 0], minlength=size)
+    table["objects"] = np.bincount(
+        place[np.bincount(sampled, minlength=len(place)) > 0], minlength=size
+    )
     table["validation"] = np.bincount(reference, minlength=size)
     for name in ("reward", "log_reward", "loss", *metrics):
         table[name] = groups.mean(group, samples[name], size)
@@ -76,7 +82,11 @@ def bin_table(
     table["correlation"] = groups.regression(group, log_reward, groups.log_flow(samples), size)[0]
     table["correlation_forward"] = groups.regression(group, log_reward, samples["log_pf"], size)[0]
     table["correlation_validation"] = groups.regression(
-        place[estimates["object"].to_numpy()], estimates["log_reward"], estimates["log_p"], size, least=3
+        place[estimates["object"].to_numpy()],
+        estimates["log_reward"],
+        estimates["log_p"],
+        size,
+        least=3,
     )[0]
     table["imbalance"] = groups.mean(group, groups.imbalance(samples), size)
     table["share"] = np.bincount(reference, groups.shares(validation["log_reward"]), size)
@@ -84,11 +94,12 @@ def bin_table(
     share = table.pop("share")
     expected = groups.ratio(share, share.sum()) * table["samples"].sum()
     too_few = (table["samples"] < COVERAGE_SAMPLES) & (expected < COVERAGE_SAMPLES)
-    return table.assign(
+    table = table.assign(
         coverage=_balance(table["objects"], table["validation"]),
         expected=expected,
         reward_coverage=np.where(too_few, np.nan, _balance(table["samples"], share)),
-    ).reset_index(drop=True)
+    )
+    return pd.DataFrame(table).reset_index(drop=True)
 
 
 def _balance(seen: "pd.Series[float]", reference: "pd.Series[float]") -> Floats:

@@ -42,7 +42,9 @@ class Map:
         if features.shape[1] == len(self.mean) > 0:
             usable = np.isfinite(features).all(axis=1)
             reduced = self.reduce(features[usable])
-            placed[usable] = self._among_anchors(reduced) if len(self.anchors) else reduced[:, :width]
+            placed[usable] = (
+                self._among_anchors(reduced) if len(self.anchors) else reduced[:, :width]
+            )
         return placed
 
     def _among_anchors(self, reduced: Matrix) -> Matrix:
@@ -55,7 +57,7 @@ class Map:
         squares = ((self.anchors[nearest] - reduced[:, None]) ** 2).sum(-1) + 1e-30
         weights = (squares.min(axis=1, keepdims=True) / squares) ** 2
         weighted: Matrix = (self.embedding[nearest] * weights[..., None]).sum(1)
-        return weighted / weights.sum(axis=1, keepdims=True)
+        return np.asarray(weighted / weights.sum(axis=1, keepdims=True))
 
 
 def fit(features: Matrix, neighbours: int | None) -> Map:

@@ -31,10 +31,7 @@ def rank(
         return pd.DataFrame({"iteration": rows, "rank": rows, "row": rows})
     order = np.lexsort((text_order(objects[rows]), first_seen[objects[rows]], score[rows]))
     rows = rows[order]  # best first, so that an object's standing is a single number from here on
-    if cumulative:
-        ranks = _so_far(iteration[rows], objects[rows], top)
-    else:
-        ranks = _within(iteration[rows], objects[rows], top)
+    ranks = (_so_far if cumulative else _within)(iteration[rows], objects[rows], top)
     ranks["row"] = rows[ranks.pop("standing").to_numpy(np.int64)]
     return _changes_only(ranks, objects, score)
 
@@ -75,7 +72,9 @@ def _so_far(iteration: Ints, objects: Ints, top: int) -> pd.DataFrame:
 
 
 def _within(iteration: Ints, objects: Ints, top: int) -> pd.DataFrame:
-    frame = pd.DataFrame({"iteration": iteration, "object": objects, "standing": np.arange(len(objects))})
+    frame = pd.DataFrame(
+        {"iteration": iteration, "object": objects, "standing": np.arange(len(objects))}
+    )
     frame = frame.drop_duplicates(["iteration", "object"]).sort_values("iteration", kind="stable")
     ranks = _numbered(frame.drop(columns="object"))
     return ranks[ranks["rank"] <= top].reset_index(drop=True)
@@ -90,6 +89,8 @@ def _changes_only(ranks: pd.DataFrame, objects: Ints, score: Floats) -> pd.DataF
     sizes = np.diff(starts, append=len(ranks))
     now = ranks["row"].to_numpy()
     before = now[np.maximum(np.arange(len(now)) - np.repeat(sizes, sizes), 0)]
-    same = np.logical_and.reduceat((objects[now] == objects[before]) & (score[now] == score[before]), starts)
+    same = np.logical_and.reduceat(
+        (objects[now] == objects[before]) & (score[now] == score[before]), starts
+    )
     same &= sizes == np.append(0, sizes[:-1])
     return ranks[np.repeat(~same, sizes)].reset_index(drop=True)

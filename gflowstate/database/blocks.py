@@ -54,7 +54,9 @@ def extend_blocks(
 ) -> None:
     """Add rows. They join the last block if it is small, or a live run would leave thousands."""
     end = start + parts[kind].num_rows
-    for last in tx.run("database/small_block", graph=graph, kind=kind, end=start, parts=list(parts)):
+    for last in tx.run(
+        "database/small_block", graph=graph, kind=kind, end=start, parts=list(parts)
+    ):
         stored = zip(parts, map(decode, last["parts"]), strict=True)
         parts = {name: concatenate([table, parts[name]]) for name, table in stored}
         start = last["start"]

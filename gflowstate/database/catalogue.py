@@ -143,7 +143,7 @@ def _sweep(database: Database, graph: RunInfo, verb: str, stage: str, progress: 
     """Apply a statement to the graph's samples and then its states, a batch at a time."""
     done = 0
     for kind in ("samples", "states"):
-        start = -(2**63)
+        start: int | None = -(2**63)
         while start is not None:
             (row,) = database.write(
                 f"database/{verb}_{kind}", graph=graph.graph, run=graph.name, start=start, n=BATCH

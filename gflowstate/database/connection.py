@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 import neo4j
 from neo4j import exceptions
 
-from gflowstate.database.local import Address, LocalServer
+from gflowstate.database.local import Address, LocalServer, configured_address
 from gflowstate.database.statements import statement
 from gflowstate.errors import DatabaseError, shorten
 
@@ -101,18 +100,6 @@ class Database:
 
 _open: dict[Address, Database] = {}
 _opening = threading.Lock()
-
-
-def configured_address() -> Address | None:
-    """The server that the NEO4J_* variables name."""
-    if not (uri := os.environ.get("NEO4J_URI")):
-        return None
-    return Address(
-        uri,
-        os.environ.get("NEO4J_USERNAME") or "neo4j",
-        os.environ.get("NEO4J_PASSWORD", ""),
-        os.environ.get("NEO4J_DATABASE") or None,
-    )
 
 
 def connect(*, start: bool = True) -> Database:

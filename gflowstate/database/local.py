@@ -31,6 +31,18 @@ class Address:
     database: str | None = None
 
 
+def configured_address() -> Address | None:
+    """The server that the NEO4J_* variables name."""
+    if not (uri := os.environ.get("NEO4J_URI")):
+        return None
+    return Address(
+        uri,
+        os.environ.get("NEO4J_USERNAME") or "neo4j",
+        os.environ.get("NEO4J_PASSWORD", ""),
+        os.environ.get("NEO4J_DATABASE") or None,
+    )
+
+
 @dataclass(frozen=True)
 class Launch:
     """What identifies a server process: process ids alone are reused."""

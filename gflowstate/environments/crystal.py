@@ -56,6 +56,10 @@ def compositions(group: int) -> list[tuple[int, int]]:
     return sorted({(a, 0), (b, 0), (0, a), (0, b), (a, b), (b, a)})
 
 
+def structures() -> list[tuple[int, int, int]]:
+    return [(group, *counts) for group in SITES for counts in compositions(group)]
+
+
 class Crystal(Environment):
     precisions = (0, 1, 2, 3)
 
@@ -64,7 +68,7 @@ class Crystal(Environment):
 
     def features(self, texts: Sequence[str]) -> Any:
         """The structure's place in the list of all structures, and the lattice length."""
-        known = [(group, *counts) for group in SITES for counts in compositions(group)]
+        known: list[object] = list(structures())
         return [(known.index(cell[:3]), cell.length) for cell in map(Cell.parse, texts)]
 
     def attributes(self, text: str) -> Mapping[str, Any]:

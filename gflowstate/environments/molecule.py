@@ -20,8 +20,8 @@ def parse(text: str) -> Any:
     if len(text) > DRAWN_CHARACTERS or len(text.split()) > 1:
         return None
     with rdBase.BlockLogs():
-        molecule = Chem.MolFromSmiles(text)
-        if molecule is None and (molecule := Chem.MolFromSmiles(text, sanitize=False)):
+        molecule: Any = Chem.MolFromSmiles(text)
+        if not molecule and (molecule := Chem.MolFromSmiles(text, sanitize=False)):
             molecule.UpdatePropertyCache(strict=False)
             Chem.FastFindRings(molecule)
     return molecule
@@ -84,7 +84,9 @@ class Molecule(Environment):
         if not common.numAtoms:
             return "No common substructure"
         legend = f"Common to {len(molecules)} of {len(texts):,}"
-        return _draw(_cut_out(molecules[0], common.queryMol), legend + " (timed out)" * common.canceled)
+        return _draw(
+            _cut_out(molecules[0], common.queryMol), legend + " (timed out)" * common.canceled
+        )
 
 
 def _cut_out(molecule: Any, pattern: Any) -> Any:

@@ -38,6 +38,8 @@ def ngram_counts(texts: Sequence[str], longest: int = 3) -> NDArray[np.float32]:
         hashed = (hashed[:size] + data[skip:]) * np.uint64(0x9E3779B97F4A7C15)
         column = (hashed >> np.uint64(40)).astype(np.int64) % NGRAM_FEATURES
         inside = owner[:size] == owner[skip:]
-        cells, times = np.unique((owner[:size] * NGRAM_FEATURES + column)[inside], return_counts=True)
+        cells, times = np.unique(
+            (owner[:size] * NGRAM_FEATURES + column)[inside], return_counts=True
+        )
         counts[cells] += times
     return counts.reshape(len(texts), NGRAM_FEATURES)

@@ -30,7 +30,13 @@ def append(database: Database, spool: Spool, info: RunInfo, progress: Progress) 
     for number, chunk in enumerate(spool, 1):
         info = with_chunk(committer.info, chunk)
         if chunk.rows("validation"):
-            stored = blocks.read_blocks(database, info.graph, "validation", ["validation"], after=chunk.starts["validation"] if validation else 0)
+            stored = blocks.read_blocks(
+                database,
+                info.graph,
+                "validation",
+                ["validation"],
+                after=chunk.starts["validation"] if validation else 0,
+            )
             for parts in [*(block.parts for block in stored), chunk.blocks["validation"]]:
                 validation.update(parts["validation"]["key"].to_pylist())
             info = replace(info, validation=len(validation))
@@ -48,12 +54,18 @@ def _append_chunk(chunk: Chunk, before: RunInfo, after: RunInfo, tx: Transaction
     source, target = chunk.source[index.firsts], chunk.target[index.firsts]
     maybe = np.flatnonzero(exists[source] & exists[target])
     pairs = np.column_stack([chunk.keys[source], chunk.keys[target], np.arange(len(source))])
-    stored = tx.run("ingest/find_transitions", graph=graph, pairs=pairs[maybe].tolist(), lists=LISTS)
+    stored = tx.run(
+        "ingest/find_transitions", graph=graph, pairs=pairs[maybe].tolist(), lists=LISTS
+    )
     _extend(tx, graph, index, pairs, stored)
 
-    new = np.setdiff1d(np.arange(len(source)), np.array([row["number"] for row in stored], np.int64))
+    new = np.setdiff1d(
+        np.arange(len(source)), np.array([row["number"] for row in stored], np.int64)
+    )
     creation = Creation(chunk, graph, before.name)
-    parameters = creation.parameters(~exists, index.firsts[new], index.steps(new), index.sizes(new), samples=True)
+    parameters = creation.parameters(
+        ~exists, index.firsts[new], index.steps(new), index.sizes(new), samples=True
+    )
     tx.run("ingest/create", **parameters)
     for kind, parts in creation.blocks().items():
         blocks.extend_blocks(tx, graph, kind, chunk.starts[kind], parts)
@@ -89,19 +101,25 @@ def _extend(tx: Transaction, graph: int, index: StepIndex, pairs: Ints, stored: 
             _rewrite(tx, graph, index, pairs, rows, fold)
 
 
-def _rewrite(tx: Transaction, graph: int, index: StepIndex, pairs: Ints, rows: list[Row], fold: bool) -> None:
+def _rewrite(
+    tx: Transaction, graph: int, index: StepIndex, pairs: Ints, rows: list[Row], fold: bool
+) -> None:
     numbers = [row["number"] for row in rows]
     steps, sizes = index.steps(numbers), index.sizes(numbers)
     entries = Entries.of_steps(np.repeat(numbers, sizes), steps)
     entries += Entries.of_stored(numbers, [row["tail"] for row in rows])
     if fold:
         main = tx.run("ingest/read_lists", graph=graph, pairs=pairs[numbers].tolist(), lists=LISTS)
-        entries += Entries.of_stored([row["number"] for row in main], [row["lists"] for row in main])
+        entries += Entries.of_stored(
+            [row["number"] for row in main], [row["lists"] for row in main]
+        )
     changed: list[list[Any]] = []
     samples = np.split(steps.sample, sizes.cumsum()[:-1])
     for row, lists, taken_by in zip(rows, entries.merged().lists(), samples, strict=True):
         iterations = lists["iterations"]
-        properties: Properties = {f"tail_{name}": None if fold else lists.get(name) for name in LISTS}
+        properties: Properties = {
+            f"tail_{name}": None if fold else lists.get(name) for name in LISTS
+        }
         properties["count"] = row["count"] + len(taken_by)
         if not fold:
             properties["last"] = iterations[-1]

@@ -72,7 +72,9 @@ def _unpad(field: str, rows: list[Any], counts: list[int], stop: bool) -> list[A
         if count < 1:
             raise FieldError("lengths", f"holds {count}; every trajectory has a source state")
         if len(row) < count - fewer:
-            hint = " Pass stop=False if there is no stop action." * (field != "states" and not fewer)
+            hint = " Pass stop=False if there is no stop action." * (
+                field != "states" and not fewer
+            )
             raise FieldError(
                 field, f"has {len(row)} steps; {count} states need {count - fewer}.{hint}"
             )

@@ -23,7 +23,9 @@ STATEMENT_STEPS = 200_000
 Work = Callable[[Transaction], Changes]
 
 
-def build(database: Database, spool: Spool, info: RunInfo, replaced: RunInfo | None, progress: Progress) -> RunInfo:
+def build(
+    database: Database, spool: Spool, info: RunInfo, replaced: RunInfo | None, progress: Progress
+) -> RunInfo:
     """Store the spool as the run that `info` describes, in place of `replaced`."""
     info = replace(info, graph=secrets.randbits(31))
     # While the old graph exists, queries by name must see it alone.
@@ -97,17 +99,32 @@ class _Plan:
         for number, part in enumerate(np.split(new, cuts)):
             last = number == len(cuts)
             parameters = creation.parameters(
-                new_states & (number == 0), index.firsts[part] - step, index.steps(part), index.sizes(part), samples=last
+                new_states & (number == 0),
+                index.firsts[part] - step,
+                index.steps(part),
+                index.sizes(part),
+                samples=last,
             )
-            self.info = replace(self.info, transitions=self.info.transitions + len(parameters["moves"]))
+            self.info = replace(
+                self.info, transitions=self.info.transitions + len(parameters["moves"])
+            )
             encoded = [
-                (kind, chunk.starts[kind], chunk.starts[kind] + chunk.rows(kind), blocks.encode_all(parts))
+                (
+                    kind,
+                    chunk.starts[kind],
+                    chunk.starts[kind] + chunk.rows(kind),
+                    blocks.encode_all(parts),
+                )
                 for kind, parts in (creation.blocks().items() if last else ())
             ]
             yield partial(_write, parameters, encoded)
 
 
-def _write(parameters: dict[str, Any], encoded: list[tuple[str, int, int, dict[str, bytes]]], tx: Transaction) -> Changes:
+def _write(
+    parameters: dict[str, Any],
+    encoded: list[tuple[str, int, int, dict[str, bytes]]],
+    tx: Transaction,
+) -> Changes:
     tx.run("ingest/create", **parameters)
     for block in encoded:
         blocks.put_block(tx, parameters["graph"], *block)

@@ -64,7 +64,9 @@ class Chunk:
         return int(self.blocks[kind][kind].num_rows)
 
 
-def read_chunks(source: Source, positions: dict[str, Any], starts: dict[str, int]) -> Iterator[Chunk]:
+def read_chunks(
+    source: Source, positions: dict[str, Any], starts: dict[str, int]
+) -> Iterator[Chunk]:
     """At least one chunk; the last may be empty."""
     builder = _Builder(starts)
     for record in source.read(positions):
@@ -135,7 +137,9 @@ class _Builder:
         target = np.roll(visits, -1)
         target[ends - 1] = visits[ends - 1]
         is_step = np.ones(len(visits), bool)
-        is_step[ends - 1] = (_lengths(lists["log_pf"]) == sizes) | (_lengths(lists["actions"]) == sizes)
+        is_step[ends - 1] = (_lengths(lists["log_pf"]) == sizes) | (
+            _lengths(lists["actions"]) == sizes
+        )
         log_pf, log_pb = (_per_visit(lists[name], sizes) for name in ("log_pf", "log_pb"))
         actions = np.full(len(visits), None, object)
         actions[_places(lists["actions"], sizes)] = list(
@@ -147,13 +151,17 @@ class _Builder:
         object_keys = keys[visits[ends - 1]]
         samples = _sample_columns(records, iterations, object_keys)
         samples |= _step_extremes(log_pf, log_pb, visits, owner, ends - sizes)
-        headers = [record["environment"] for record in self._records["header"] if "environment" in record]
+        headers = [
+            record["environment"] for record in self._records["header"] if "environment" in record
+        ]
         return Chunk(
             starts=self._starts,
             blocks={
                 "samples": {
                     "samples": pa.table({**samples, "source": keys[visits[ends - sizes]]}),
-                    "objects": pa.table({"key": keys[objects], "text": _text_column([texts[i] for i in objects])}),
+                    "objects": pa.table(
+                        {"key": keys[objects], "text": _text_column([texts[i] for i in objects])}
+                    ),
                     "steps": pa.table(lists),
                     "features": columns.features(records, object_keys, self._starts["samples"]),
                 },
@@ -182,14 +190,14 @@ def _text_column(texts: Sequence[str]) -> pa.Array:
 
 
 def _lengths(lists: pa.Array) -> Ints:
-    return np.diff(lists.offsets.to_numpy()).astype(np.int64)
+    return np.asarray(np.diff(lists.offsets.to_numpy()), np.int64)
 
 
 def _places(lists: pa.Array, sizes: Ints) -> Ints:
     """For each entry of the lists, the visit at which its step starts."""
     lengths = _lengths(lists)
     shift = (sizes.cumsum() - sizes) - (lengths.cumsum() - lengths)
-    return np.arange(lengths.sum()) + np.repeat(shift, lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(shift, lengths), np.int64)
 
 
 def _per_visit(lists: pa.Array, sizes: Ints) -> Floats:
@@ -208,10 +216,18 @@ def _sample_columns(records: list[Record], iterations: Ints, keys: Ints) -> dict
     }
     wrong = columns.non_finite(records, table)
     widths = np.array([len(record.get("features", ())) for record in records], np.int32)
-    return {"iteration": iterations, "key": keys, **table, "non_finite": wrong, "feature_count": widths}
+    return {
+        "iteration": iterations,
+        "key": keys,
+        **table,
+        "non_finite": wrong,
+        "feature_count": widths,
+    }
 
 
-def _step_extremes(log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints) -> dict[str, Any]:
+def _step_extremes(
+    log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints
+) -> dict[str, Any]:
     """What the diagnosis needs to know of each sample's steps."""
     logs = np.stack([log_pf, log_pb])
     logs[np.isinf(logs)] = np.nan
@@ -228,7 +244,12 @@ def _step_extremes(log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, st
 def _validation(records: list[Record], start: int) -> dict[str, pa.Table]:
     texts = [record["state"] for record in records]
     keys = _keys(texts)
-    table = {"key": keys, "text": _text_column(texts), **columns.rewards(records), **columns.metrics(records)}
+    table = {
+        "key": keys,
+        "text": _text_column(texts),
+        **columns.rewards(records),
+        **columns.metrics(records),
+    }
     return {"validation": pa.table(table), "features": columns.features(records, keys, start)}
 
 

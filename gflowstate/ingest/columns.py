@@ -52,7 +52,9 @@ def features(records: Sequence[Record], keys: Any, start: int) -> pa.Table:
 def non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> pa.Array:
     """For each sample, the first field that is NaN or infinite. A reward of 0 is valid."""
     names = np.full(len(records), None, object)
-    for name in reversed(["log_reward", "loss", "log_pf", "log_pb", *(n for n in table if METRIC in n)]):
+    for name in reversed(
+        ["log_reward", "loss", "log_pf", "log_pb", *(n for n in table if METRIC in n)]
+    ):
         column = table[name]
         values = column.fill_null(0.0).to_numpy()
         wrong = ~np.isfinite(values)
@@ -61,7 +63,7 @@ def non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> pa.Arra
             name = "reward"
         elif name in ("log_pf", "log_pb") and column.null_count:
             # An unknown entry hides the others from the total.
-            for row in np.flatnonzero(column.is_null()):
+            for row in np.flatnonzero(column.is_null()).tolist():
                 steps = records[row].get(name, ())
                 wrong[row] = any(x is not None and not math.isfinite(x) for x in steps)
         names[wrong] = name.removeprefix(METRIC)

@@ -34,7 +34,7 @@ class Committer:
                 raise DatabaseError(
                     f"Run {self.info.name!r} was changed by another command. Import again."
                 )
-            changes = work(tx) | {"version": version + 1}
+            changes: Changes = work(tx) | {"version": version + 1}
             tx.run("ingest/update_run", graph=graph, changes=changes | {"stamp": stamp})
             return replace(self.info, **changes)
 

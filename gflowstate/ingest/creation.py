@@ -27,7 +27,9 @@ class Creation:
     def __post_init__(self) -> None:
         self._bounds = {name: np.full(self.chunk.rows("samples"), np.nan) for name in BOUNDS}
 
-    def parameters(self, new_states: NDArray[np.bool_], rows: Ints, steps: Steps, sizes: Ints, *, samples: bool) -> dict[str, Any]:
+    def parameters(
+        self, new_states: NDArray[np.bool_], rows: Ints, steps: Steps, sizes: Ints, *, samples: bool
+    ) -> dict[str, Any]:
         """For `ingest/create`.
 
         `rows` are the chunk's steps that first take each new transition. `steps` holds all the
@@ -43,7 +45,9 @@ class Creation:
         number[np.concatenate([created, found])] = np.arange(len(created) + len(found))
         moves, stops = [], []
         transitions = self._transitions(rows, steps, sizes)
-        for a, b, properties in zip(number[source].tolist(), number[target].tolist(), transitions, strict=True):
+        for a, b, properties in zip(
+            number[source].tolist(), number[target].tolist(), transitions, strict=True
+        ):
             if a == b:
                 del properties["samples"]  # they are those that end at the state
                 stops.append([a, properties])
@@ -57,7 +61,9 @@ class Creation:
             "found": chunk.keys[found].tolist(),
             "moves": moves,
             "stops": stops,
-            "samples": list(zip(number[objects].tolist(), self._samples(), strict=True)) if samples else [],
+            "samples": list(zip(number[objects].tolist(), self._samples(), strict=True))
+            if samples
+            else [],
         }
 
     def blocks(self) -> dict[str, dict[str, pa.Table]]:
@@ -107,8 +113,16 @@ class Creation:
         spans = pairwise([0, *chunk.ends.tolist()])
         values = zip(*(table[name].to_pylist() for name in names), strict=True)
         return [
-            dict(zip(labels, row, strict=True), run=self.run, graph=self.graph, id=sample, path=visited[a:b])
-            for sample, (row, (a, b)) in enumerate(zip(values, spans, strict=True), chunk.starts["samples"])
+            dict(
+                zip(labels, row, strict=True),
+                run=self.run,
+                graph=self.graph,
+                id=sample,
+                path=visited[a:b],
+            )
+            for sample, (row, (a, b)) in enumerate(
+                zip(values, spans, strict=True), chunk.starts["samples"]
+            )
         ]
 
 

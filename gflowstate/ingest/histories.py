@@ -31,7 +31,9 @@ class Entries:
     def of_steps(cls, transition: Ints, steps: Steps) -> "Entries":
         known = [(logs < np.inf).astype(np.int64) for logs in (steps.log_pf, steps.log_pb)]
         ones = np.ones(len(transition), np.int64)
-        return cls(transition, steps.iteration, ones, steps.log_pf, steps.log_pb, known[0], known[1])
+        return cls(
+            transition, steps.iteration, ones, steps.log_pf, steps.log_pb, known[0], known[1]
+        )
 
     @classmethod
     def of_stored(cls, transitions: list[int], stored: list[list[Any]]) -> "Entries":
@@ -52,7 +54,9 @@ class Entries:
         return cls(owners, iterations, counts, forward, backward, known[0], known[1])
 
     def __add__(self, other: "Entries") -> "Entries":
-        return Entries(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Entries(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def merged(self) -> "Entries":
         """One row per transition and iteration, in that order."""
@@ -78,14 +82,21 @@ class Entries:
         spans = self.spans()
         iterations, counts, forward, backward = (getattr(self, name).tolist() for name in LISTS[:4])
         stored = [
-            {"iterations": iterations[a:b], "counts": counts[a:b], "log_pf": forward[a:b], "log_pb": backward[a:b]}
+            {
+                "iterations": iterations[a:b],
+                "counts": counts[a:b],
+                "log_pf": forward[a:b],
+                "log_pb": backward[a:b],
+            }
             for a, b in spans
         ]
         starts = _run_starts(self.transition)
         for name in LISTS[4:]:
             # Stored only where an iteration has both known and unknown steps.
             known = getattr(self, name)
-            for index in np.flatnonzero(np.add.reduceat((known > 0) & (known < self.counts), starts)):
+            for index in np.flatnonzero(
+                np.add.reduceat((known > 0) & (known < self.counts), starts)
+            ):
                 stored[index][name] = known[slice(*spans[index])].tolist()
         return stored
 
@@ -127,5 +138,7 @@ def _log_mean(logs: Floats, weights: Ints, starts: Ints) -> Floats:
     peak[peak == -np.inf] = 0.0
     scaled = weights * np.exp(logs - np.repeat(peak, np.diff(starts, append=len(logs))))
     with np.errstate(divide="ignore", invalid="ignore"):
-        means: Floats = peak + np.log(np.add.reduceat(scaled, starts) / np.add.reduceat(weights, starts))
+        means: Floats = peak + np.log(
+            np.add.reduceat(scaled, starts) / np.add.reduceat(weights, starts)
+        )
     return means

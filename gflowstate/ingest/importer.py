@@ -43,12 +43,16 @@ def import_run(
     progress: Progress = silent,
 ) -> Summary:
     """Import what the run does not have yet. Without `path`, update the existing `run`."""
-    source = LogSource(None if path is None else Path(path), Path(validation) if validation else None)
+    source = LogSource(
+        None if path is None else Path(path), Path(validation) if validation else None
+    )
     if path is None and (run is None or replace):
         raise InputError("Name the log to import, or with --run a run to add a validation set to.")
     name = default_name(Path(path or "")) if run is None else run
     if not name.strip() or not name.isprintable() or len(name) > limits.NAME_CHARACTERS:
-        raise InputError(f"A run's name is 1 to {limits.NAME_CHARACTERS} printable characters: use --run.")
+        raise InputError(
+            f"A run's name is 1 to {limits.NAME_CHARACTERS} printable characters: use --run."
+        )
     if environment:
         registry.load(environment)
         environment = registry.absolute(environment)
@@ -58,7 +62,13 @@ def import_run(
 
 
 def follow(
-    path: Path, run: str | None = None, *, validation: Path | None = None, environment: str | None = None, replace: bool = False, progress: Progress = silent
+    path: Path,
+    run: str | None = None,
+    *,
+    validation: Path | None = None,
+    environment: str | None = None,
+    replace: bool = False,
+    progress: Progress = silent,
 ) -> Iterator[Summary]:
     """Import the log now and whenever it grows, without end. It need not exist yet."""
     seen: object = None
@@ -68,14 +78,23 @@ def follow(
         if sizes and sizes != seen:
             seen = sizes
             try:
-                yield import_run(path, run, validation=validation, environment=environment, replace=replace, progress=progress)
+                yield import_run(
+                    path,
+                    run,
+                    validation=validation,
+                    environment=environment,
+                    replace=replace,
+                    progress=progress,
+                )
                 replace, progress = False, silent
             except EmptyLogError:
                 pass
         time.sleep(POLL_SECONDS)
 
 
-def store(database: Database, source: Source, wanted: RunInfo, anew: bool, progress: Progress) -> Summary:
+def store(
+    database: Database, source: Source, wanted: RunInfo, anew: bool, progress: Progress
+) -> Summary:
     """Bring the run named by `wanted` up to date with `source`. The caller holds the lock."""
     name = wanted.name
     old = catalogue.find_run(database, name, wanted.parent)
@@ -98,7 +117,9 @@ def store(database: Database, source: Source, wanted: RunInfo, anew: bool, progr
             catalogue.tidy(database, name, progress)
         else:
             if spool.rows:
-                base = append(database, spool, catalogue.require_run(database, name, wanted.parent), progress)
+                base = append(
+                    database, spool, catalogue.require_run(database, name, wanted.parent), progress
+                )
             if environment != base.environment or base.status == "partial":
                 changes = {"environment": environment, "status": "complete"}
                 Committer(database, base).commit(lambda tx: dict(changes))
@@ -121,4 +142,6 @@ def _oddities(spool: Spool) -> list[str]:
         f"{count:,} samples have a NaN or infinite {shorten(field)}; averages leave those values out."
         for field, count in spool.non_finite.most_common(10)
     ]
-    return notes + [f"{spool.cycles:,} trajectories return to an earlier state."] * bool(spool.cycles)
+    return notes + [f"{spool.cycles:,} trajectories return to an earlier state."] * bool(
+        spool.cycles
+    )

@@ -24,7 +24,11 @@ def line(record: Record) -> bytes:
 def header(environment: str | None) -> Record:
     """A log names only environments that are installed, never a file to run."""
     named = environment in registry.BUILT_IN or environment in registry.names()
-    return {"kind": "header", "format": limits.LOG_FORMAT, "environment": environment if named else None}
+    return {
+        "kind": "header",
+        "format": limits.LOG_FORMAT,
+        "environment": environment if named else None,
+    }
 
 
 class Logger:
@@ -67,7 +71,9 @@ class Logger:
         `log_pb` has n entries; `log_pf` and `actions` have n, or n + 1 with the stop action.
         A `rollout` was sampled backwards from a validation object, and is not a sample.
         """
-        fields = {name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS}
+        fields = {
+            name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
+        }
         self._write([self._trajectory(fields, rollout)])
 
     def add_batch(
@@ -97,7 +103,9 @@ class Logger:
         `log_pf` and `actions` at the object is the stop action. `log_pb[t]` belongs to the move
         from state t to t + 1. A single reward, loss or metric stands for the whole batch.
         """
-        fields = {name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS}
+        fields = {
+            name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
+        }
         if lengths is None and hasattr(states, "shape") and states.shape[0]:
             raise FieldError("lengths", "is needed with an array of states, to remove its padding")
         batch = batches.split(fields, lengths, time_major, stop)
@@ -115,7 +123,9 @@ class Logger:
         """Add objects to the validation set, with one reward each."""
         fields = {"reward": reward, "log_reward": log_reward, "features": features}
         objects = [{"kind": "validation", "state": text} for text in self._texts(states)]
-        for record, more in zip(objects, batches.spread(fields, metrics, len(objects)), strict=True):
+        for record, more in zip(
+            objects, batches.spread(fields, metrics, len(objects)), strict=True
+        ):
             record.update({name: plain(value) for name, value in more.items()})
         self._write(objects)
 

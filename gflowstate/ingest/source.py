@@ -66,7 +66,9 @@ class LogSource:
         return (self._bytes_done + current) / max(1, self._bytes_total)
 
     def positions(self) -> dict[str, Any]:
-        current = {_unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
+        current = (
+            {_unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
+        )
         return self._done | current
 
     def read(self, positions: dict[str, Any]) -> Iterator[Record]:
@@ -103,7 +105,9 @@ class LogSource:
         if file.suffix.lower() in TABLES + DATABASES:
             raw = read_table if file.suffix.lower() in TABLES else read_original
             return WholeFileReader(file, position, self.notes, raw)
-        raise InputError(f"{file}: its name must end in .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db.")
+        raise InputError(
+            f"{file}: its name must end in .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db."
+        )
 
     def _read_validation(self, file: Path) -> Iterator[Record]:
         with file.open("rb") as content:

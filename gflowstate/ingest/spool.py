@@ -24,8 +24,12 @@ class Spool:
         self.non_finite: Counter[str] = Counter()
         # Not in the system's temporary folder, which on clusters is often small or in memory.
         folders.cache().mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.SpooledTemporaryFile(16 * 2**20, dir=folders.cache())  # noqa: SIM115
-        starts = {"samples": info.samples, "validation": info.validation_rows, "rollouts": info.rollouts}
+        self._file = tempfile.SpooledTemporaryFile(16 * 2**20, dir=str(folders.cache()))  # noqa: SIM115
+        starts = {
+            "samples": info.samples,
+            "validation": info.validation_rows,
+            "rollouts": info.rollouts,
+        }
         try:
             for chunk in read_chunks(source, info.positions(), starts):
                 self._count(chunk)

@@ -39,10 +39,14 @@ class _Coarsened:
 
 def attribute_names(snapshot: Snapshot) -> list[str]:
     texts = snapshot.texts(range(min(20, len(snapshot.keys))))
-    return list(dict.fromkeys(str(name) for text in texts for name in snapshot.environment.attributes(text)))
+    return list(
+        dict.fromkeys(str(name) for text in texts for name in snapshot.environment.attributes(text))
+    )
 
 
-def coarse_snapshot(snapshot: Snapshot, precision: int | None, group: str | None, progress: Progress = silent) -> Snapshot:
+def coarse_snapshot(
+    snapshot: Snapshot, precision: int | None, group: str | None, progress: Progress = silent
+) -> Snapshot:
     """Built on first use, kept, and extended as the run grows. Samples keep their numbers."""
     info, environment = snapshot.info, snapshot.environment
     if group is not None and group not in attribute_names(snapshot):
@@ -63,10 +67,14 @@ def coarse_snapshot(snapshot: Snapshot, precision: int | None, group: str | None
     database = snapshot.database
     found = catalogue.find_run(database, name, info.graph)
     if found is None or found.source != identity or found.samples < info.samples:
-        wanted = RunInfo(name, 0, parent=info.graph, environment=None if group else info.environment)
+        wanted = RunInfo(
+            name, 0, parent=info.graph, environment=None if group else info.environment
+        )
         with catalogue.locked(database, info.name):
             anew = found is not None and found.source != identity
-            found = store(database, _Coarsened(snapshot, merge, identity), wanted, anew, progress).run
+            found = store(
+                database, _Coarsened(snapshot, merge, identity), wanted, anew, progress
+            ).run
     held: Snapshot | None = snapshot.carried.get(name)
     if held is None or held.info != found or held.database is not database:
         held = snapshot.carried[name] = Snapshot(database, found, held)

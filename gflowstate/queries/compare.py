@@ -40,7 +40,9 @@ class Comparison:
                 raise InputError("The runs log different features, so they share no projection.")
             fitted, points = projections.fit_together(sources, None, silent)
             if any(np.isnan(placed).all() for placed in points):
-                raise InputError("The runs' objects have different features, so they share no projection.")
+                raise InputError(
+                    "The runs' objects have different features, so they share no projection."
+                )
             return fitted.method, [placed[:, :2] for placed in points]
 
         return self.a.remember(("shared projection", self.b.info), fit)
@@ -64,32 +66,51 @@ class Comparison:
     def exclusive_objects(self) -> pd.DataFrame:
         """The objects that only one run sampled, best first."""
         found = []
-        for (snapshot, span), (other, other_span) in zip(self._sides.values(), reversed(self._sides.values()), strict=True):
+        for (snapshot, span), (other, other_span) in zip(
+            self._sides.values(), reversed(self._sides.values()), strict=True
+        ):
             samples = snapshot.within(span)
             own = samples[~samples["key"].isin(other.within(other_span)["key"])]
             table = own.groupby("object").agg(
-                reward=("reward", "max"), log_reward=("log_reward", "max"), samples=("sample", "size"), first_seen=("iteration", "min")
+                reward=("reward", "max"),
+                log_reward=("log_reward", "max"),
+                samples=("sample", "size"),
+                first_seen=("iteration", "min"),
             )
-            named = pd.DataFrame({"run": snapshot.info.name, "state": snapshot.text_series(table.index)})
+            named = pd.DataFrame(
+                {"run": snapshot.info.name, "state": snapshot.text_series(table.index)}
+            )
             found.append(pd.concat([named, table.reset_index(drop=True)], axis=1))
-        return pd.concat(found).sort_values(["log_reward", "samples"], ascending=False, ignore_index=True)
+        return pd.concat(found).sort_values(
+            ["log_reward", "samples"], ascending=False, ignore_index=True
+        )
 
     def transitions(self, limit: int = 150) -> pd.DataFrame:
         """By difference in forward probability, among those that both take in several iterations."""
         a, b = (
-            pd.DataFrame(snapshot.read("queries/all_repeated", stops=False, **Measure(span).parameters(snapshot))[0])
+            pd.DataFrame(
+                snapshot.read(
+                    "queries/all_repeated", stops=False, **Measure(span).parameters(snapshot)
+                )[0]
+            )
             .astype({"source_key": np.int64, "target_key": np.int64})
             .rename(columns={"value": "probability"})
             for snapshot, span in self._sides.values()
         )
         table = a.merge(b, on=["source_key", "target_key"], suffixes=("_a", "_b"))
         table["difference"] = table["probability_a"] - table["probability_b"]
-        table = table.sort_values("difference", key=np.abs, ascending=False, ignore_index=True)[:limit]
+        table = table.sort_values("difference", key=np.abs, ascending=False, ignore_index=True)[
+            :limit
+        ]
         keys = {end: table.pop(f"{end}_key").tolist() for end in ("source", "target")}
         text = trajectories.texts(self.a, {*keys["source"], *keys["target"]})
-        return pd.concat([pd.DataFrame({end: [text[k] for k in keys[end]] for end in keys}), table], axis=1)
+        return pd.concat(
+            [pd.DataFrame({end: [text[k] for k in keys[end]] for end in keys}), table], axis=1
+        )
 
 
-def compare(a: Run, b: Run, iterations_a: Iterations = None, iterations_b: Iterations = None) -> Comparison:
+def compare(
+    a: Run, b: Run, iterations_a: Iterations = None, iterations_b: Iterations = None
+) -> Comparison:
     first, second = a.snapshot(), b.snapshot()
     return Comparison(first, second, first.span(iterations_a), second.span(iterations_b))

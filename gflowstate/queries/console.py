@@ -63,11 +63,17 @@ class Result:
 
     def entities(self) -> tuple[list[Node], list[Relationship]]:
         found = {entity.element_id: entity for entity in _entities(self.rows)}.values()
-        return [e for e in found if isinstance(e, Node)], [e for e in found if isinstance(e, Relationship)]
+        return [e for e in found if isinstance(e, Node)], [
+            e for e in found if isinstance(e, Relationship)
+        ]
 
 
 def run_query(
-    database: Database, query: str, parameters: Mapping[str, Any], rows: int = ROW_LIMIT, seconds: float = TIME_LIMIT
+    database: Database,
+    query: str,
+    parameters: Mapping[str, Any],
+    rows: int = ROW_LIMIT,
+    seconds: float = TIME_LIMIT,
 ) -> Result:
     """The plan is screened first, because a read transaction alone allows LOAD CSV and SHOW."""
     with database.session(read_only=True) as session:
@@ -86,7 +92,12 @@ def run_query(
             raise _explained(error, seconds, 0) from None
         finally:
             tx.close()
-    return Result(columns, [list(r) for r in records[:rows]], len(records) > rows, time.perf_counter() - started)
+    return Result(
+        columns,
+        [list(r) for r in records[:rows]],
+        len(records) > rows,
+        time.perf_counter() - started,
+    )
 
 
 def _screen(summary: neo4j.ResultSummary) -> None:
@@ -100,9 +111,13 @@ def _screen(summary: neo4j.ResultSummary) -> None:
         if operator.startswith("ProcedureCall"):
             name = step["args"]["Details"].split("(")[0]
             if name not in PROCEDURES:
-                raise RefusedError(f"the procedure {name} is not listed (allowed: {', '.join(sorted(PROCEDURES))})")
+                raise RefusedError(
+                    f"the procedure {name} is not listed (allowed: {', '.join(sorted(PROCEDURES))})"
+                )
     if summary.query_type != "r":
-        raise RefusedError("it would update the database" if summary.query_type in ("w", "rw") else ADMINISTRATION)
+        raise RefusedError(
+            "it would update the database" if summary.query_type in ("w", "rw") else ADMINISTRATION
+        )
 
 
 def _steps(plan: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -120,7 +135,9 @@ def _explained(error: exceptions.Neo4jError, seconds: float, added_lines: int) -
     if "administration command" in message.lower():
         return RefusedError(ADMINISTRATION)
     if place := re.search(r"\s*\(line (\d+), column (\d+) \(offset: \d+\)\)", message):
-        return QueryError(" ".join(message[: place.start()].split()), int(place[1]) - added_lines, int(place[2]))
+        return QueryError(
+            " ".join(message[: place.start()].split()), int(place[1]) - added_lines, int(place[2])
+        )
     return QueryError(" ".join(message.split()))
 
 
@@ -128,7 +145,8 @@ def _entities(value: Any) -> Iterator[Node | Relationship]:
     if isinstance(value, Node | Relationship):
         yield value
     elif isinstance(value, Path):
-        yield from (*value.nodes, *value.relationships)
+        yield from value.nodes
+        yield from value.relationships
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _entities(item)
@@ -140,7 +158,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, Relationship):
         return {"type": value.type, **plain(dict(value))}
     if isinstance(value, Path):
-        return {"nodes": plain(list(value.nodes)), "relationships": plain(list(value.relationships))}
+        return {
+            "nodes": plain(list(value.nodes)),
+            "relationships": plain(list(value.relationships)),
+        }
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}
     if type(value) is list:

@@ -18,7 +18,11 @@ class Example:
 def bound_parameters(snapshot: Snapshot, span: Span) -> dict[str, Any]:
     """$run, $first and $last, and what the views' own queries need."""
     info = snapshot.info
-    return Measure(span).parameters(snapshot) | {"run": info.name, "graph": info.graph, "root": snapshot.roots[0]}
+    return Measure(span).parameters(snapshot) | {
+        "run": info.name,
+        "graph": info.graph,
+        "root": snapshot.roots[0],
+    }
 
 
 def examples(snapshot: Snapshot) -> list[Example]:
@@ -30,7 +34,19 @@ def examples(snapshot: Snapshot) -> list[Example]:
     ranking = {"metric": "variance", "sign": -1, "limit": 25, "stops": False}
     return [
         *found,
-        Example("The DAG View's query: children of a state", statement("queries/children"), {"key": root, "stops": False}),
-        Example("The heatmap's query: rank the transitions that recur", statement("queries/rank_repeated"), ranking),
-        Example("The selection's query: paths of samples", statement("queries/paths"), {"samples": [0, 1, 2]}),
+        Example(
+            "The DAG View's query: children of a state",
+            statement("queries/children"),
+            {"key": root, "stops": False},
+        ),
+        Example(
+            "The heatmap's query: rank the transitions that recur",
+            statement("queries/rank_repeated"),
+            ranking,
+        ),
+        Example(
+            "The selection's query: paths of samples",
+            statement("queries/paths"),
+            {"samples": [0, 1, 2]},
+        ),
     ]

@@ -44,9 +44,13 @@ def samples(snapshot: Snapshot, start: int = 0, with_features: bool = True) -> I
     parts = ["samples", "steps", *["features"] * with_features]
     for block in blocks.read_blocks(snapshot.database, info.graph, "samples", parts, start, page=2):
         ids = np.arange(start, min(block.end, info.samples))
-        rows, steps = (block.parts[name].slice(start - block.start, len(ids)).to_pylist() for name in parts[:2])
+        rows, steps = (
+            block.parts[name].slice(start - block.start, len(ids)).to_pylist() for name in parts[:2]
+        )
         features = _features(block.parts["features"]) if with_features else {}
-        for sample, row, lists, states in zip(ids.tolist(), rows, steps, trajectories.states(snapshot, ids), strict=True):
+        for sample, row, lists, states in zip(
+            ids.tolist(), rows, steps, trajectories.states(snapshot, ids), strict=True
+        ):
             record = {"iteration": row["iteration"], "states": states, **lists, "loss": row["loss"]}
             for field in ("log_pf", "log_pb"):
                 if lists[field] is None or None in lists[field] or sum(lists[field]) != row[field]:
@@ -54,19 +58,25 @@ def samples(snapshot: Snapshot, start: int = 0, with_features: bool = True) -> I
             yield _finish(record, row, features.get(sample))
         start += len(ids)
     if start < info.samples:
-        raise RunNotFoundError(f"Run {info.name!r} was deleted or replaced while it was being read.")
+        raise RunNotFoundError(
+            f"Run {info.name!r} was deleted or replaced while it was being read."
+        )
 
 
 def _validation(snapshot: Snapshot) -> Iterator[Record]:
     parts = ["validation", "features"]
-    for block in blocks.read_blocks(snapshot.database, snapshot.info.graph, "validation", parts, page=2):
+    for block in blocks.read_blocks(
+        snapshot.database, snapshot.info.graph, "validation", parts, page=2
+    ):
         features = _features(block.parts["features"])
         for number, row in enumerate(block.parts["validation"].to_pylist(), block.start):
             yield _finish({"kind": "validation", "state": row["text"]}, row, features.get(number))
 
 
 def _rollouts(snapshot: Snapshot) -> Iterator[Record]:
-    for block in blocks.read_blocks(snapshot.database, snapshot.info.graph, "rollouts", ["rollouts"]):
+    for block in blocks.read_blocks(
+        snapshot.database, snapshot.info.graph, "rollouts", ["rollouts"]
+    ):
         for row in block.parts["rollouts"].to_pylist():
             record = {"kind": "rollout", "iteration": row["iteration"], "states": [row["text"]]}
             totals = {f"total_{field}": row[field] for field in ("log_pf", "log_pb")}
@@ -78,8 +88,17 @@ def _features(table: pa.Table) -> dict[int, Any]:
 
 
 def _finish(record: Record, row: Record, features: Any) -> Record:
-    metrics = {name.removeprefix(METRIC): value for name, value in row.items() if name.startswith(METRIC) and value is not None}
+    metrics = {
+        name.removeprefix(METRIC): value
+        for name, value in row.items()
+        if name.startswith(METRIC) and value is not None
+    }
     # A reward too large or small for a float was logged as its log alone.
     derived = row["reward"] in (0, math.inf) and math.isfinite(row["log_reward"])
-    record |= {"reward": None if derived else row["reward"], "log_reward": row["log_reward"], "metrics": metrics or None, "features": features}
+    record |= {
+        "reward": None if derived else row["reward"],
+        "log_reward": row["log_reward"],
+        "metrics": metrics or None,
+        "features": features,
+    }
     return {name: value for name, value in record.items() if value is not None}

@@ -51,8 +51,13 @@ class Features:
         wanted = np.zeros(self.count + 1, bool)  # the last entry stands for unknown keys
         wanted[objects] = True
         rows = np.flatnonzero(wanted[snapshot.samples["object"].to_numpy()])
-        for kind, after in (("samples", rows[0] if len(rows) else snapshot.info.samples), ("validation", 0)):
-            for block in blocks.read_blocks(snapshot.database, snapshot.info.graph, kind, ["features"], int(after), page=4):
+        for kind, after in (
+            ("samples", rows[0] if len(rows) else snapshot.info.samples),
+            ("validation", 0),
+        ):
+            for block in blocks.read_blocks(
+                snapshot.database, snapshot.info.graph, kind, ["features"], int(after), page=4
+            ):
                 table = block.parts["features"]
                 table = table.filter(pc.equal(pc.list_value_length(table["features"]), width))
                 found, firsts = np.unique(snapshot.locate(table["key"]), return_index=True)

@@ -36,7 +36,9 @@ class Projection:
         return self.points[:, :2]
 
 
-def projection(snapshot: Snapshot, neighbours: int | None, progress: Progress = silent) -> Projection:
+def projection(
+    snapshot: Snapshot, neighbours: int | None, progress: Progress = silent
+) -> Projection:
     """By PCA, or with `neighbours` by UMAP. Its rows are the snapshot's objects."""
     if neighbours is not None and projection(snapshot, None, progress).map.method == "features":
         neighbours = None
@@ -77,15 +79,23 @@ def forget(snapshot: Snapshot) -> None:
     snapshot.database.write("queries/forget_projections", graph=snapshot.info.graph)
 
 
-def fit_together(sources: Sequence[Features], neighbours: int | None, progress: Progress) -> tuple[Map, list[Floats]]:
+def fit_together(
+    sources: Sequence[Features], neighbours: int | None, progress: Progress
+) -> tuple[Map, list[Floats]]:
     """One map for the objects of all sources, and each source's points."""
     taken: list[np.ndarray] = []
     for source in sources:
-        width = source.logged_width or source.environment.features(source.snapshot.texts([0])).shape[1]
+        width = (
+            source.logged_width or source.environment.features(source.snapshot.texts([0])).shape[1]
+        )
         most = min(FIT_OBJECTS, FIT_VALUES // max(1, width)) // len(sources)
-        taken += [table.astype(np.float32) for _, table in source.batches(spaced(source.count, most))]
+        taken += [
+            table.astype(np.float32) for _, table in source.batches(spaced(source.count, most))
+        ]
     width = max((table.shape[1] for table in taken), default=0)
-    subset = np.concatenate([np.empty((0, width), np.float32), *(t for t in taken if t.shape[1] == width)])
+    subset = np.concatenate(
+        [np.empty((0, width), np.float32), *(t for t in taken if t.shape[1] == width)]
+    )
     del taken
     if neighbours:
         progress("Fitting UMAP", 0.0)
@@ -113,7 +123,9 @@ def _save(snapshot: Snapshot, kind: str, result: Projection) -> None:
     # A user who may only read the database still gets the projection, fitted each time.
     with suppress(DatabaseError):
         parts = {"arrays": data.getvalue()}
-        snapshot.database.transact(lambda tx: blocks.put_block(tx, snapshot.info.graph, kind, 0, 1, parts))
+        snapshot.database.transact(
+            lambda tx: blocks.put_block(tx, snapshot.info.graph, kind, 0, 1, parts)
+        )
 
 
 def _load(snapshot: Snapshot, kind: str) -> Projection | None:

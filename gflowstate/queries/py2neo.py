@@ -20,8 +20,12 @@ def to_subgraph(trajectories: pd.DataFrame) -> Any:
     paths = trajectories["states"]
     states = {text: Node("State", text=text) for path in paths for text in path}
     moves = Counter(move for path in paths for move in pairwise(path))
-    relationships = [Relationship(states[a], "TRANSITION", states[b], count=n) for (a, b), n in moves.items()]
-    for sample, iteration, path in zip(trajectories["sample"], trajectories["iteration"], paths, strict=True):
+    relationships = [
+        Relationship(states[a], "TRANSITION", states[b], count=n) for (a, b), n in moves.items()
+    ]
+    for sample, iteration, path in zip(
+        trajectories["sample"], trajectories["iteration"], paths, strict=True
+    ):
         node = Node("Sample", id=int(sample), iteration=int(iteration))
         relationships.append(Relationship(node, "ENDS_AT", states[path[-1]]))
     return Subgraph(states.values(), relationships)

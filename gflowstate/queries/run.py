@@ -13,6 +13,7 @@ from gflowstate.database.connection import connect
 from gflowstate.database.schema import state_key
 from gflowstate.errors import InputError
 from gflowstate.queries import projections, trajectories, transitions
+from gflowstate.queries.coarse import coarse_snapshot
 from gflowstate.queries.snapshot import Snapshot
 
 Iterations = tuple[float | None, float | None] | None
@@ -36,7 +37,9 @@ class Run:
 
     def __repr__(self) -> str:
         info = self._snapshot.info
-        return f"<Run {info.name!r}: {info.samples:,} samples, iterations {info.first} to {info.last}>"
+        return (
+            f"<Run {info.name!r}: {info.samples:,} samples, iterations {info.first} to {info.last}>"
+        )
 
     def snapshot(self) -> Snapshot:
         """The run as it is stored now."""
@@ -60,11 +63,19 @@ class Run:
     def validation(self) -> pd.DataFrame:
         snapshot = self.snapshot()
         table = snapshot.validation
-        values = table.drop(columns=["key", "object", "iteration", "log_pf", "log_pb"], errors="ignore")
+        values = table.drop(
+            columns=["key", "object", "iteration", "log_pf", "log_pb"], errors="ignore"
+        )
         return pd.concat([pd.DataFrame({"state": snapshot.texts(table["object"])}), values], axis=1)
 
     def ranking(
-        self, metric: str = "reward", top: int = 30, lowest: bool = False, cumulative: bool = True, iterations: Iterations = None, grouped: bool = False
+        self,
+        metric: str = "reward",
+        top: int = 30,
+        lowest: bool = False,
+        cumulative: bool = True,
+        iterations: Iterations = None,
+        grouped: bool = False,
     ) -> pd.DataFrame:
         """All ranks, for each iteration at which any changes.
 
@@ -82,11 +93,19 @@ class Run:
         # Rewards too small for a float still have their order as logs.
         score = samples["log_reward" if metric == "reward" else metric].to_numpy()
         ranks = ranking.rank(
-            samples["iteration"].to_numpy(), lines, score if lowest else -score, snapshot.text_order_of, top, cumulative
+            samples["iteration"].to_numpy(),
+            lines,
+            score if lowest else -score,
+            snapshot.text_order_of,
+            top,
+            cumulative,
         )
         rows = ranks.pop("row").to_numpy(np.int64)
         return ranks.assign(
-            state=snapshot.text_series(objects[rows]), value=samples[metric].to_numpy()[rows], object=objects[rows], line=lines[rows]
+            state=snapshot.text_series(objects[rows]),
+            value=samples[metric].to_numpy()[rows],
+            object=objects[rows],
+            line=lines[rows],
         )
 
     def projection(self, neighbours: int | None = projections.NEIGHBOURS) -> pd.DataFrame:
@@ -95,26 +114,42 @@ class Run:
         x, y = projections.projection(snapshot, neighbours).xy.T
         return pd.DataFrame({"state": snapshot.text_series(np.arange(len(x))), "x": x, "y": y})
 
-    def bins(self, iterations: Iterations = None, across: int = ACROSS, neighbours: int | None = projections.NEIGHBOURS) -> pd.DataFrame:
+    def bins(
+        self,
+        iterations: Iterations = None,
+        across: int = ACROSS,
+        neighbours: int | None = projections.NEIGHBOURS,
+    ) -> pd.DataFrame:
         """One row per hexagon, of which about `across` span the projection."""
         snapshot = self.snapshot()
         span = snapshot.span(iterations)
         grid, bin_of = binned(snapshot, across, neighbours)
         estimates = _estimates(snapshot, span).drop_duplicates("object", keep="last")
-        table = hexagons.bin_table(snapshot.within(span), snapshot.validation, bin_of, snapshot.metrics, estimates)
+        table = hexagons.bin_table(
+            snapshot.within(span), snapshot.validation, bin_of, snapshot.metrics, estimates
+        )
         centres = grid.centres(table["bin"].to_numpy())
         table.insert(1, "x", centres[:, 0])
         table.insert(2, "y", centres[:, 1])
         return table
 
-    def children(self, state: str, iterations: Iterations = None, stops: bool = False) -> pd.DataFrame:
+    def children(
+        self, state: str, iterations: Iterations = None, stops: bool = False
+    ) -> pd.DataFrame:
         """The moves out of a state, most taken first. A stop has no `state`."""
         snapshot = self.snapshot()
         table = transitions.children(snapshot, _key(state), snapshot.span(iterations), stops)
         return table.drop(columns="key")
 
     def transitions(
-        self, metric: str = "probability", direction: str = "forward", lowest: bool = False, limit: int = 150, offset: int = 0, iterations: Iterations = None, stops: bool = False
+        self,
+        metric: str = "probability",
+        direction: str = "forward",
+        lowest: bool = False,
+        limit: int = 150,
+        offset: int = 0,
+        iterations: Iterations = None,
+        stops: bool = False,
     ) -> pd.DataFrame:
         """In rank order. A stop has no `target`."""
         snapshot = self.snapshot()
@@ -122,14 +157,25 @@ class Run:
         table = transitions.ranked(snapshot, measure, lowest, limit, offset, stops)
         return table.drop(columns=["source_key", "target_key"])
 
-    def history(self, source: str, target: str | None = None, iterations: Iterations = None, stops: bool = False) -> pd.DataFrame:
+    def history(
+        self,
+        source: str,
+        target: str | None = None,
+        iterations: Iterations = None,
+        stops: bool = False,
+    ) -> pd.DataFrame:
         """A transition's probabilities per iteration. Without `target`, the stop action's."""
         snapshot = self.snapshot()
         pair = (_key(source), _key(source if target is None else target))
         table = transitions.history(snapshot, pair, snapshot.span(iterations))
         return table if stops or target != source else table[:0]
 
-    def trajectories(self, through: str | tuple[str, str] | None = None, ending: str | None = None, iterations: Iterations = None) -> pd.DataFrame:
+    def trajectories(
+        self,
+        through: str | tuple[str, str] | None = None,
+        ending: str | None = None,
+        iterations: Iterations = None,
+    ) -> pd.DataFrame:
         """The trajectories that meet all the given conditions."""
         snapshot = self.snapshot()
         mask = snapshot.in_range(snapshot.span(iterations))
@@ -159,35 +205,38 @@ class Run:
         snapshot = self.snapshot()
         span = snapshot.span(iterations)
         first_seen = np.full(len(snapshot.keys), np.iinfo(np.int64).max)
-        np.minimum.at(first_seen, snapshot.samples["object"], snapshot.samples["iteration"].to_numpy())
+        np.minimum.at(
+            first_seen, snapshot.samples["object"], snapshot.samples["iteration"].to_numpy()
+        )
         has_reference = snapshot.info.validation > 0
         bin_of = binned(snapshot, ACROSS, None)[1] if has_reference else first_seen[:0]
-        table = health.health_table(snapshot.within(span), first_seen, snapshot.validation, bin_of, span, window)
+        table = health.health_table(
+            snapshot.within(span), first_seen, snapshot.validation, bin_of, span, window
+        )
         return health.with_validation_correlation(table, _estimates(snapshot, span))
 
     def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
         """What happened, in order of iteration."""
         snapshot = self.snapshot()
         span = snapshot.span(iterations)
-        varied = transitions.ranked(snapshot, transitions.Measure(span, "variance"), False, FROZEN_TRANSITIONS, 0, True)
-        evidence = diagnosis.Evidence(
-            samples=snapshot.within(span).sort_values("iteration", kind="stable"),
-            validation=snapshot.validation,
-            points=projections.projection(snapshot, None).points,
-            texts=snapshot.texts,
-            largest_variance=varied["value"].max() if len(varied) == FROZEN_TRANSITIONS else None,
-            continuous=bool(snapshot.environment.precisions),
+        measure = transitions.Measure(span, "variance")
+        varied = transitions.ranked(snapshot, measure, False, FROZEN_TRANSITIONS, 0, True)["value"]
+        evidence = _evidence(
+            snapshot, span, varied.max() if len(varied) == FROZEN_TRANSITIONS else None
         )
         columns = [field.name for field in fields(diagnosis.Finding)]
         return pd.DataFrame(map(asdict, diagnosis.diagnose(evidence)), columns=columns)
+
+    def milestones(self) -> list[diagnosis.Finding]:
+        """The whole run's discoveries and collapses alone, which is quicker."""
+        snapshot = self.snapshot()
+        return list(diagnosis.exploration.findings(_evidence(snapshot, snapshot.span(None), None)))
 
     def coarsened(self, precision: int | None = None, group: str | None = None) -> "Run":
         """This run with states merged by the environment's `coarsen`, or by an attribute.
 
         The merged graph is built on first use and kept.
         """
-        from gflowstate.queries.coarse import coarse_snapshot
-
         return Run(coarse_snapshot(self.snapshot(), precision, group))
 
 
@@ -198,7 +247,9 @@ def sample_table(snapshot: Snapshot, samples: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def binned(snapshot: Snapshot, across: int, neighbours: int | None) -> tuple[hexagons.HexGrid, Ints]:
+def binned(
+    snapshot: Snapshot, across: int, neighbours: int | None
+) -> tuple[hexagons.HexGrid, Ints]:
     """The grid, and the bin of each object."""
     if not 1 <= across <= 1_000 or (neighbours is not None and neighbours < 2):
         raise InputError("across must be 1 to 1,000, and neighbours at least 2.")
@@ -216,11 +267,26 @@ def similar_objects(snapshot: Snapshot) -> Ints:
 
     def compute() -> Ints:
         samples = snapshot.samples
-        log_reward: Floats = groups.mean(samples["object"].to_numpy(), samples["log_reward"], len(snapshot.keys))
+        log_reward: Floats = groups.mean(
+            samples["object"].to_numpy(), samples["log_reward"], len(snapshot.keys)
+        )
         peak_of, _ = regions.basins(projections.projection(snapshot, None).points, log_reward)
         return np.where(peak_of < 0, np.arange(len(peak_of)), peak_of)
 
     return snapshot.remember("similar", compute)
+
+
+def _evidence(
+    snapshot: Snapshot, span: tuple[int, int], variance: float | None
+) -> diagnosis.Evidence:
+    return diagnosis.Evidence(
+        samples=snapshot.within(span).sort_values("iteration", kind="stable"),
+        validation=snapshot.validation,
+        points=projections.projection(snapshot, None).points,
+        texts=snapshot.texts,
+        largest_variance=variance,
+        continuous=bool(snapshot.environment.precisions),
+    )
 
 
 def _estimates(snapshot: Snapshot, span: tuple[int, int]) -> pd.DataFrame:

@@ -27,7 +27,8 @@ REMEMBERED = 48
 OBSERVED_OBJECTS = 100_000
 RESERVED = frozenset(
     """sample iteration state object key text source reward log_reward loss log_pf log_pb cycle
-    non_finite highest_step lowest_step feature_count bin x y samples objects validation correlation imbalance
+    non_finite highest_step lowest_step feature_count
+    bin x y samples objects validation correlation imbalance
     correlation_forward correlation_validation coverage reward_coverage expected share""".split()  # noqa: SIM905
 )
 EMPTY = pa.schema(
@@ -43,7 +44,9 @@ def metric_name(column: str) -> str:
 
 
 class Snapshot:
-    def __init__(self, database: Database, info: RunInfo, earlier: "Snapshot | None" = None) -> None:
+    def __init__(
+        self, database: Database, info: RunInfo, earlier: "Snapshot | None" = None
+    ) -> None:
         self.database = database
         self.info = info
         same = earlier is not None and earlier.info.graph == info.graph
@@ -72,7 +75,9 @@ class Snapshot:
         """A checked range; either end may be None."""
         try:
             first, last = (None, None) if iterations is None else iterations
-            if not all(end is None or (isinstance(end, Real) and end == end) for end in (first, last)):
+            if not all(
+                end is None or (isinstance(end, Real) and end == end) for end in (first, last)
+            ):
                 raise TypeError
         except (TypeError, ValueError):
             raise InputError(f"iterations must be (first, last), not {iterations!r}.") from None
@@ -165,7 +170,10 @@ class Snapshot:
     @cached_property
     def _objects(self) -> pa.Table:
         tables = [self._sample_parts["objects"]]
-        tables += [self._table(kind, [kind])[kind].select(["key", "text"]) for kind in ("validation", "rollouts")]
+        tables += [
+            self._table(kind, [kind])[kind].select(["key", "text"])
+            for kind in ("validation", "rollouts")
+        ]
         table = blocks.concatenate(tables)
         return table.filter(~pd.Index(table["key"].to_numpy()).duplicated())
 
@@ -176,7 +184,11 @@ class Snapshot:
     def _table(self, kind: str, parts: list[str]) -> dict[str, pa.Table]:
         """Reads only the blocks that an earlier version did not have."""
         info = self.info
-        due = {"samples": info.samples, "validation": info.validation_rows, "rollouts": info.rollouts}[kind]
+        due = {
+            "samples": info.samples,
+            "validation": info.validation_rows,
+            "rollouts": info.rollouts,
+        }[kind]
         if not due:
             return {kind: EMPTY}
         tables: dict[str, pa.Table] = self.carried.get(kind, {})
@@ -189,11 +201,17 @@ class Snapshot:
                 for name, table in block.parts.items():
                     end = min(block.end, due)
                     whole = name == "objects"  # it has a row per object, not per sample
-                    pieces[name].append(table if whole else table.slice(have - block.start, end - have))
+                    pieces[name].append(
+                        table if whole else table.slice(have - block.start, end - have)
+                    )
                 have = end
             if have < due:
-                raise RunNotFoundError(f"Run {info.name!r} was deleted or replaced while it was being read.")
-            tables = {name: blocks.concatenate(found).combine_chunks() for name, found in pieces.items()}
+                raise RunNotFoundError(
+                    f"Run {info.name!r} was deleted or replaced while it was being read."
+                )
+            tables = {
+                name: blocks.concatenate(found).combine_chunks() for name, found in pieces.items()
+            }
             self.carried[kind] = tables
         return tables
 

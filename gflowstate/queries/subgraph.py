@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain
 
@@ -30,7 +30,7 @@ class Outline:
     hidden: dict[int, int]
     """For an expansion, how many children of each state are not shown."""
     note: str = ""
-    taken: "pd.MultiIndex | None" = None
+    taken: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["source", "target"]))
     """For a selection, all its moves and stops, drawn or not."""
 
     @property
@@ -48,14 +48,18 @@ class Edge:
 
 def chain_ends(snapshot: Snapshot, keys: Sequence[int]) -> list[int]:
     """Each state itself, or if it is a chain link, the state at which its chain ends."""
-    return list(snapshot.read("queries/chain_ends", keys=list(keys), roots=snapshot.roots)[0]["keys"])
+    return list(
+        snapshot.read("queries/chain_ends", keys=list(keys), roots=snapshot.roots)[0]["keys"]
+    )
 
 
 def links(snapshot: Snapshot, keys: Sequence[int]) -> set[int]:
     return set(snapshot.read("queries/links", keys=list(keys), roots=snapshot.roots)[0]["keys"])
 
 
-def expanded(snapshot: Snapshot, expansion: Expansion, span: Span, merge: bool, budget: int) -> Outline:
+def expanded(
+    snapshot: Snapshot, expansion: Expansion, span: Span, merge: bool, budget: int
+) -> Outline:
     sources = snapshot.within(span)["source"].value_counts().index.tolist()
     roots = sources[:budget]
     added = sorted(expansion.added)
@@ -68,7 +72,9 @@ def expanded(snapshot: Snapshot, expansion: Expansion, span: Span, merge: bool, 
     paths = sorted(way for way in ways if (way[0], way[-1]) in reached)
     states = list(dict.fromkeys(roots + [path[-1] for path in paths]))
     whole = span == snapshot.span(None)
-    hidden = dict(snapshot.read("queries/child_counts", keys=states, whole=whole, **parameters)[0]["counts"])
+    hidden = dict(
+        snapshot.read("queries/child_counts", keys=states, whole=whole, **parameters)[0]["counts"]
+    )
     for path in paths:
         hidden[path[0]] -= 1
     note = f"Showing {len(roots)} of {len(sources):,} source states." * (len(sources) > budget)
@@ -89,7 +95,9 @@ def selected(snapshot: Snapshot, samples: Ints, merge: bool, budget: int) -> Out
     traffic[is_move] = steps.groupby(["source", "target"], sort=False)["source"].transform("size")
     # A trajectory is as travelled as its least travelled move.
     starts = sizes.cumsum() - sizes
-    order = np.lexsort((-np.add.reduceat(traffic, starts) / sizes, -np.minimum.reduceat(traffic, starts)))
+    order = np.lexsort(
+        (-np.add.reduceat(traffic, starts) / sizes, -np.minimum.reduceat(traffic, starts))
+    )
     leading: dict[Path, None] = {}
     seen: set[int] = set()
     for index in order.tolist():
@@ -100,7 +108,12 @@ def selected(snapshot: Snapshot, samples: Ints, merge: bool, budget: int) -> Out
     chained = links(snapshot, list(seen)) if merge else set()
     states = dag.most_travelled(list(leading), chained, budget)
     shown = steps["source"].isin(states) & steps["target"].isin(states)
-    moves = list(zip(*(column.tolist() for column in steps[shown].drop_duplicates().to_numpy().T), strict=True))
+    moves = list(
+        zip(
+            *(column.tolist() for column in steps[shown].drop_duplicates().to_numpy().T),
+            strict=True,
+        )
+    )
     notes = []
     if not shown.all():
         notes.append(
@@ -109,25 +122,41 @@ def selected(snapshot: Snapshot, samples: Ints, merge: bool, budget: int) -> Out
         )
     if len(paths) < len(samples):
         notes.append(f"Traced from {len(paths):,} of the {len(samples):,} samples.")
-    drawn = [s for s in dict.fromkeys(chain.from_iterable(leading)) if s in states and s not in chained]
-    taken = pd.MultiIndex.from_arrays([visits, np.where(is_move, np.roll(visits, -1), visits)])
+    drawn = [
+        s for s in dict.fromkeys(chain.from_iterable(leading)) if s in states and s not in chained
+    ]
+    taken = pd.DataFrame(
+        {"source": visits, "target": np.where(is_move, np.roll(visits, -1), visits)}
+    )
     return Outline(drawn, dag.merge_chains(moves, chained), {}, " ".join(notes), taken)
 
 
 def edges(snapshot: Snapshot, paths: Sequence[Path], measure: Measure) -> list[Edge]:
     """A chain's probability is the product of its moves' probabilities."""
-    found = transitions.values(snapshot, [move for path in paths for move in dag.moves(path)], measure)
+    found = transitions.values(
+        snapshot, [move for path in paths for move in dag.moves(path)], measure
+    )
     changing = measure.metric in ("variance", "change")
     chained = [m for path in paths if changing and len(path) > 2 for m in dag.moves(path)]
-    histories = transitions.histories(snapshot, chained, measure.span, [measure.field]) if chained else {}
+    histories = (
+        transitions.histories(snapshot, chained, measure.span, [measure.field]) if chained else {}
+    )
     result = []
     for path in paths:
         moves = dag.moves(path)
-        actions, counts, values = zip(*(found.get(move, (None, 0, math.nan)) for move in moves), strict=True)
+        actions, counts, values = zip(
+            *(found.get(move, (None, 0, math.nan)) for move in moves), strict=True
+        )
         value = min(counts) if measure.metric == "frequency" else math.prod(values)
         if changing and len(moves) > 1:
             p = chain_history([histories[move] for move in moves])[1]
-            value = math.nan if len(p) < 2 else np.var(p) if measure.metric == "variance" else p[-1] - p[0]
+            value = (
+                math.nan
+                if len(p) < 2
+                else np.var(p)
+                if measure.metric == "variance"
+                else p[-1] - p[0]
+            )
         result.append(Edge(path, list(actions), min(counts), float(value)))
     return result
 

@@ -41,7 +41,9 @@ def paths(snapshot: Snapshot, samples: Ints) -> list[list[int]]:
         (row,) = snapshot.read("queries/paths", samples=samples[start : start + BATCH].tolist())
         found.update(zip(row["ids"], row["paths"], strict=True))
     if len(found) < len(samples):
-        raise RunNotFoundError(f"Run {snapshot.info.name!r} was deleted or replaced while it was being read.")
+        raise RunNotFoundError(
+            f"Run {snapshot.info.name!r} was deleted or replaced while it was being read."
+        )
     return [found[sample] for sample in samples.tolist()]
 
 

@@ -17,7 +17,15 @@ from gflowstate.queries.snapshot import Snapshot, Span
 
 METRICS = ("probability", "variance", "change", "frequency")
 DIRECTIONS = {"forward": "log_pf", "backward": "log_pb"}
-RANKED = {"source": object, "target": object, "action": object, "count": np.int64, "value": np.float64, "source_key": np.int64, "target_key": np.int64}
+RANKED = {
+    "source": object,
+    "target": object,
+    "action": object,
+    "count": np.int64,
+    "value": np.float64,
+    "source_key": np.int64,
+    "target_key": np.int64,
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,10 @@ class Measure:
     direction: str = "forward"
 
     def __post_init__(self) -> None:
-        for name, value, known in (("metric", self.metric, METRICS), ("direction", self.direction, DIRECTIONS)):
+        for name, value, known in (
+            ("metric", self.metric, METRICS),
+            ("direction", self.direction, DIRECTIONS),
+        ):
             if value not in known:
                 raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
 
@@ -50,7 +61,9 @@ class Measure:
         }
 
 
-def ranked(snapshot: Snapshot, measure: Measure, lowest: bool, limit: int, offset: int, stops: bool) -> pd.DataFrame:
+def ranked(
+    snapshot: Snapshot, measure: Measure, lowest: bool, limit: int, offset: int, stops: bool
+) -> pd.DataFrame:
     """Ties go to the transition that the log holds first."""
     if limit < 0 or offset < 0:
         raise InputError("limit and offset must not be negative.")
@@ -65,7 +78,9 @@ def ranked(snapshot: Snapshot, measure: Measure, lowest: bool, limit: int, offse
     return frame
 
 
-def _with_one_offs(snapshot: Snapshot, measure: Measure, parameters: dict[str, Any], repeated: list[Row]) -> list[Row]:
+def _with_one_offs(
+    snapshot: Snapshot, measure: Measure, parameters: dict[str, Any], repeated: list[Row]
+) -> list[Row]:
     """Merge in the transitions of a single iteration, visiting samples in order of their bounds."""
     sign, wanted = parameters["sign"], parameters["limit"]
     name = "counts" if measure.metric == "frequency" else measure.field
@@ -77,7 +92,9 @@ def _with_one_offs(snapshot: Snapshot, measure: Measure, parameters: dict[str, A
     with np.errstate(over="ignore"):
         best = bound[samples] if name == "counts" else sign * np.exp(sign * bound[samples])
     rows, done, size = repeated, 0, max(8, wanted // 8)
-    while done < len(samples) and not (len(rows) == wanted and _beats(rows[-1], sign, best[done], samples[done])):
+    while done < len(samples) and not (
+        len(rows) == wanted and _beats(rows[-1], sign, best[done], samples[done])
+    ):
         batch = samples[done : done + size].tolist()
         rows = rows + snapshot.read("queries/rank_once", samples=batch, **parameters)
         rows.sort(key=lambda r: (sign * r["value"], r["origin"], r["source_key"], r["target_key"]))
@@ -95,13 +112,21 @@ def children(snapshot: Snapshot, key: int, span: Span, stops: bool = False) -> p
     """Most taken first."""
     parameters = Measure(span).parameters(snapshot)
     (row,) = snapshot.read("queries/children", key=key, stops=stops, **parameters)
-    kinds = {"key": np.int64, "state": object, "action": object, "count": np.int64, "probability": np.float64}
+    kinds = {
+        "key": np.int64,
+        "state": object,
+        "action": object,
+        "count": np.int64,
+        "probability": np.float64,
+    }
     frame = pd.DataFrame(row["children"], columns=list(kinds)).astype(kinds)
     frame.loc[frame["key"] == key, "state"] = None
     return frame.sort_values(["count", "state"], ascending=[False, True], ignore_index=True)
 
 
-def values(snapshot: Snapshot, pairs: Sequence[Pair], measure: Measure) -> dict[Pair, tuple[str | None, int, float]]:
+def values(
+    snapshot: Snapshot, pairs: Sequence[Pair], measure: Measure
+) -> dict[Pair, tuple[str | None, int, float]]:
     """The action, count and value of each pair that was taken in range."""
     (row,) = snapshot.read("queries/values", pairs=list(pairs), **measure.parameters(snapshot))
     return {
@@ -110,12 +135,16 @@ def values(snapshot: Snapshot, pairs: Sequence[Pair], measure: Measure) -> dict[
     }
 
 
-def histories(snapshot: Snapshot, pairs: Sequence[Pair], span: Span, lists: Sequence[str]) -> dict[Pair, list[Floats]]:
+def histories(
+    snapshot: Snapshot, pairs: Sequence[Pair], span: Span, lists: Sequence[str]
+) -> dict[Pair, list[Floats]]:
     """For each pair that was taken in range, its iterations and then the named lists."""
     parameters = Measure(span).parameters(snapshot)
     rows = snapshot.read("queries/histories", pairs=list(pairs), lists=list(lists), **parameters)
     return {
-        (row["source"], row["target"]): [np.array(x, np.float64) for x in (row["iterations"], *row["lists"])]
+        (row["source"], row["target"]): [
+            np.array(x, np.float64) for x in (row["iterations"], *row["lists"])
+        ]
         for row in rows
     }
 

@@ -3,11 +3,15 @@
 from gflowstate.analysis.diagnosis import exploration, log_checks, proportion
 from gflowstate.analysis.diagnosis.evidence import Evidence, Finding
 
-__all__ = ["Evidence", "Finding", "diagnose"]
+__all__ = ["Evidence", "Finding", "diagnose", "exploration"]
 
 
 def diagnose(evidence: Evidence) -> list[Finding]:
     if evidence.samples.empty:
         return []
-    findings = [*exploration.findings(evidence), *proportion.findings(evidence), *log_checks.findings(evidence)]
+    findings = [
+        *exploration.findings(evidence),
+        *proportion.findings(evidence),
+        *log_checks.findings(evidence),
+    ]
     return sorted(findings, key=lambda finding: finding.first)

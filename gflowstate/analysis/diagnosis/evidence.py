@@ -60,10 +60,14 @@ class Evidence:
     def final(self) -> pd.DataFrame:
         first, last = self.iteration[[0, -1]]
         enough = self.iteration[-max(1, min(FINAL_SAMPLES, len(self.iteration) // 2))]
-        return self.samples[self.iteration >= min(last - FINAL_SHARE * (last - first), enough)]
+        return self.samples.iloc[
+            int(np.searchsorted(self.iteration, min(last - FINAL_SHARE * (last - first), enough))) :
+        ]
 
     def name(self, objects: Any, most: int = 3) -> str:
-        return ", ".join(shorten(text, 40) or "''" for text in self.texts(np.asarray(objects)[:most]))
+        return ", ".join(
+            shorten(text, 40) or "''" for text in self.texts(np.asarray(objects)[:most])
+        )
 
     def finding(self, kind: str, first: Any, last: Any, message: str, objects: Any) -> Finding:
         named = pd.unique(np.asarray(objects, np.int64))[:NAMED_STATES]

@@ -68,7 +68,9 @@ def _collapses(evidence: Evidence, cores: list[Ints], hits: list[Mask]) -> Itera
                 f"earlier level and the rewards both suggest at least {normal[worst]:.0f}"
             )
         if gone:
-            facts.append(f"{len(gone)} of the high-reward regions stopped being sampled (around {evidence.name(gone)})")
+            facts.append(
+                f"{len(gone)} of the high-reward regions stopped being sampled (around {evidence.name(gone)})"
+            )
         first, last = evidence.iteration[[edges[start], edges[end] - 1]]
         left, counts = np.unique(evidence.objects[edges[start] : edges[end]], return_counts=True)
         left = left[np.argsort(-counts, kind="stable")]

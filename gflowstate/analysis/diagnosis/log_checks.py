@@ -74,7 +74,9 @@ def _pile(samples: pd.DataFrame) -> pd.DataFrame:
     logs = samples["log_reward"]
     at_floor = logs == logs.min()
     many = at_floor.sum() >= max(PILE_SAMPLES, PILE_SHARE * len(samples))
-    return samples[at_floor & bool(many and logs[~at_floor].min() - logs.min() > PILE_GAP)]
+    return samples.iloc[
+        np.flatnonzero(at_floor & bool(many and logs[~at_floor].min() - logs.min() > PILE_GAP))
+    ]
 
 
 def _frozen(evidence: Evidence) -> Iterator[Finding]:
@@ -83,7 +85,10 @@ def _frozen(evidence: Evidence) -> Iterator[Finding]:
     whole = np.zeros(len(evidence.final), np.int64)
     name, loss = "loss", groups.mean(whole, evidence.final["loss"], 1)[0]
     if np.isnan(loss):
-        name, loss = "variance of d", groups.variance(whole, groups.discrepancy(evidence.final), 1)[0]
+        name, loss = (
+            "variance of d",
+            groups.variance(whole, groups.discrepancy(evidence.final), 1)[0],
+        )
     if loss > HIGH_LOSS:
         first, last = evidence.iteration[[0, -1]]
         message = (

@@ -63,7 +63,11 @@ def _far(seen: Ints, expected: Floats) -> Ints:
     """The entries that are far off, worst first."""
     high, low = np.maximum(seen, expected), np.minimum(seen, expected)
     gap = high - low
-    far = (high > FAR_FACTOR * low) & (gap > FAR_SHARE * seen.sum()) & (gap > FAR_SIGMAS * np.sqrt(high))
+    far = (
+        (high > FAR_FACTOR * low)
+        & (gap > FAR_SHARE * seen.sum())
+        & (gap > FAR_SIGMAS * np.sqrt(high))
+    )
     return np.flatnonzero(far)[np.argsort(-gap[far], kind="stable")]
 
 
@@ -73,31 +77,40 @@ def _objects_off(evidence: Evidence, sampled: Ints) -> Iterator[tuple[str, Ints]
     ever = np.bincount(evidence.objects)
     known = 1 - (ever == 1).sum() / len(evidence.objects)
     most = np.nan_to_num(groups.shares(evidence.log_reward)) * len(sampled)
-    expected = np.clip(counts, known * most, most)
+    expected = np.clip(groups.floats(counts), known * most, most)
     for one in _far(counts, expected):
         yield _counted(evidence.name([one]), counts[one], expected[one]), np.array([one])
 
 
-def _regions_off(evidence: Evidence, cell: Ints, seen: Ints, expected: Floats) -> Iterator[tuple[str, Ints]]:
+def _regions_off(
+    evidence: Evidence, cell: Ints, seen: Ints, expected: Floats
+) -> Iterator[tuple[str, Ints]]:
     for region in _far(seen, expected) if expected.any() else ():
         objects = _best_first(evidence, np.flatnonzero(cell == region))
         name = f"the region around {evidence.name(objects, 1)}"
         yield _counted(name, seen[region], expected[region]), objects
 
 
-def _regions_imbalanced(evidence: Evidence, cell: Ints, sampled: Ints) -> Iterator[tuple[str, Ints]]:
+def _regions_imbalanced(
+    evidence: Evidence, cell: Ints, sampled: Ints
+) -> Iterator[tuple[str, Ints]]:
     """By the policy's own probabilities, which needs neither repeats nor a validation set."""
     imbalance, group = groups.imbalance(evidence.final), cell[sampled]
     counts = np.bincount(group[np.isfinite(imbalance)], minlength=REGIONS + 1)
     mean = groups.mean(group, imbalance, REGIONS + 1)
     noise = np.sqrt(groups.ratio(groups.variance(group, imbalance, REGIONS + 1), counts))
     large = counts >= max(IMBALANCE_SAMPLES, FAR_SHARE * len(sampled))
-    far = np.flatnonzero(large & (np.abs(mean) > np.maximum(np.log(FAR_FACTOR), FAR_SIGMAS * noise)))
+    far = np.flatnonzero(
+        large & (np.abs(mean) > np.maximum(np.log(FAR_FACTOR), FAR_SIGMAS * noise))
+    )
     for region in far[np.argsort(-np.abs(mean[far]))]:
         rows = np.flatnonzero(group == region)
         objects = sampled[rows[np.argsort(-np.sign(mean[region]) * imbalance[rows])]]
         verb = "over" if mean[region] > 0 else "under"
-        yield f"the policy {verb}-samples the region around {evidence.name(objects, 1)} by {abs(mean[region]):.1f} nats", objects
+        yield (
+            f"the policy {verb}-samples the region around {evidence.name(objects, 1)} by {abs(mean[region]):.1f} nats",
+            objects,
+        )
 
 
 def _counted(name: str, seen: Any, expected: Any) -> str:

@@ -42,7 +42,9 @@ class Walks:
 class Sampler:
     """A softmax policy whose logits are sums of learned rows, one for each trait of a state."""
 
-    def __init__(self, successor: Array, allowed: Array, traits: Array, rate: float, seed: int) -> None:
+    def __init__(
+        self, successor: Array, allowed: Array, traits: Array, rate: float, seed: int
+    ) -> None:
         """`successor[state, action]` is the next state, or -1 where the action ends a trajectory."""
         self.random = np.random.default_rng(seed)
         self._successor, self._traits = successor, traits

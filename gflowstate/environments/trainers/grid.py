@@ -13,20 +13,30 @@ BATCH = 16
 class GridTrainer:
     """Its backward policy is uniform."""
 
-    def __init__(self, side: int = 20, dimensions: int = 2, floor: float = 0.001, rate: float = 0.005, seed: int = 0) -> None:
+    def __init__(
+        self,
+        side: int = 20,
+        dimensions: int = 2,
+        floor: float = 0.001,
+        rate: float = 0.005,
+        seed: int = 0,
+    ) -> None:
         self.cells = np.indices([side] * dimensions).reshape(dimensions, -1).T
         off = np.abs(self.cells / (side - 1) - 0.5)
         self.rewards = floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
         self._strides = side ** np.arange(dimensions)[::-1]
         self._log_pb = -np.log(np.maximum(1, (self.cells > 0).sum(axis=1)))
-        axes = "xyz" if dimensions <= 3 else map(str, range(dimensions))
-        self._labels = np.array([*(f"+{axis}" for axis in axes)][:dimensions] + ["stop"])
+        axes = "xyz"[:dimensions] if dimensions <= 3 else map(str, range(dimensions))
+        self._labels = np.array([*(f"+{axis}" for axis in axes), "stop"])
         number = np.arange(len(self.cells))
         successor = np.column_stack([number[:, None] + self._strides, np.full(len(number), -1)])
         allowed = np.column_stack([self.cells < side - 1, np.ones(len(number), bool)])
         # A state's traits are each of its coordinates, and the cell itself.
-        traits = np.column_stack([self.cells + side * np.arange(dimensions), number + side * dimensions])
+        traits = np.column_stack(
+            [self.cells + side * np.arange(dimensions), number + side * dimensions]
+        )
         self.sampler = Sampler(successor, allowed, traits, rate, seed)
+        self._backward = np.random.default_rng([seed, 1])  # so that rollouts do not change training
 
     def validation(self) -> dict[str, Any]:
         return {"states": self.cells, "reward": self.rewards}
@@ -36,7 +46,9 @@ class GridTrainer:
         for _ in range(iterations):
             walks = self.sampler.sample(BATCH)
             batch = self._batch(walks)
-            balance = batch["log_pf"].sum(axis=0) - batch["log_pb"].sum(axis=0) - np.log(batch["reward"])
+            balance = (
+                batch["log_pf"].sum(axis=0) - batch["log_pb"].sum(axis=0) - np.log(batch["reward"])
+            )
             residual = self.sampler.log_z + balance
             yield batch | {"loss": residual**2, "metrics": {"log_z": self.sampler.log_z}}
             self.sampler.learn(walks, residual)
@@ -49,13 +61,18 @@ class GridTrainer:
         action = np.full(len(state), len(self._strides))
         for back in range(lengths.max()):
             on = np.flatnonzero(lengths > back)
-            states[lengths[on] - 1 - back, on], actions[lengths[on] - 1 - back, on] = state[on], action[on]
-            action = (self.sampler.random.random(self.cells[state].shape) * (self.cells[state] > 0)).argmax(axis=1)
+            states[lengths[on] - 1 - back, on], actions[lengths[on] - 1 - back, on] = (
+                state[on],
+                action[on],
+            )
+            action = (
+                self._backward.random(self.cells[state].shape) * (self.cells[state] > 0)
+            ).argmax(axis=1)
             state = np.maximum(0, state - self._strides[action])
         return self._batch(Walks(states, actions, lengths)) | {"rollout": True}
 
     def _batch(self, walks: Walks) -> dict[str, Any]:
-        log_pb: Array = np.where(walks.live, self._log_pb[walks.states], 0.0)[1:]
+        log_pb: Array = np.where(walks.live, np.take(self._log_pb, walks.states), 0.0)[1:]
         return {
             "states": self.cells[walks.states],
             "lengths": walks.lengths,

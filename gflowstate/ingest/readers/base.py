@@ -67,7 +67,9 @@ RawRecords = Callable[[Reader], Iterator[tuple[str, Any]]]
 class WholeFileReader(Reader):
     """For formats that cannot be resumed at a byte: reads all, and skips what is imported."""
 
-    def __init__(self, path: Path, position: Position | None, notes: Notes, raw: RawRecords) -> None:
+    def __init__(
+        self, path: Path, position: Position | None, notes: Notes, raw: RawRecords
+    ) -> None:
         super().__init__(path, position, notes)
         self._raw = raw
         self._count = 0

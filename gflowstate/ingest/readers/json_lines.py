@@ -54,7 +54,9 @@ class JsonLinesReader(Reader):
             except (gzip.BadGzipFile, zlib.error) as error:
                 if self._offset == 0 and self.path.stat().st_size < 2:
                     return self._note_cut()
-                raise self.error(f"after line {self._lines}", f"damaged gzip data ({error})") from None
+                raise self.error(
+                    f"after line {self._lines}", f"damaged gzip data ({error})"
+                ) from None
 
     def _resume(self, file: io.BufferedIOBase) -> None:
         if not self.start:
@@ -109,7 +111,11 @@ class JsonLinesReader(Reader):
                 return None
             if isinstance(error, UnicodeDecodeError):
                 raise self.error(place, "not UTF-8 text") from None
-            reason = f"{error.msg} at column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else "a number is too long"
+            reason = (
+                f"{error.msg} at column {error.pos + 1}"
+                if isinstance(error, json.JSONDecodeError)
+                else "a number is too long"
+            )
             raise self.error(place, f"not one JSON object on one line ({reason})") from None
         if self._kind and isinstance(raw, dict):
             raw.setdefault("kind", self._kind)

@@ -43,7 +43,9 @@ class _Original:
     def __init__(self, reader: Reader, connection: sqlite3.Connection) -> None:
         self._reader = reader
         self._sql = connection.execute
-        self._tables = {row[0] for row in self._sql("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self._tables = {
+            row[0] for row in self._sql("SELECT name FROM sqlite_master WHERE type = 'table'")
+        }
         if "trajectories" not in self._tables:
             raise sqlite3.OperationalError("it has no table 'trajectories'")
         has_info = "feature_info" in self._tables
@@ -54,7 +56,10 @@ class _Original:
         if "testset" in self._tables:
             for row in self._sql("SELECT * FROM testset ORDER BY rowid"):
                 fields = self._object(row, "total_reward", "features_valid")
-                yield f"testset id {row['id']}", {"kind": "validation", "state": row["text"], **fields}
+                yield (
+                    f"testset id {row['id']}",
+                    {"kind": "validation", "state": row["text"], **fields},
+                )
         total, has_stops, has_backward, source = self._survey()
         for number, rows in enumerate(self._trajectories(), 1):
             self._reader.fraction = number / total
@@ -99,7 +104,7 @@ class _Original:
         backward = [row["logprobs_backward"] for row in rows]
         if any(map(_is_placeholder, backward)):
             self._tally["placeholder"] += 1
-        record = {
+        record: Record = {
             "states": [source, *(row["text"] for row in rows)],
             "log_pf": forward,
             "log_pb": [None if _is_placeholder(value) else value for value in backward],

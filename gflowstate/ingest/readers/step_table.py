@@ -9,7 +9,14 @@ from typing import Any
 
 from gflowstate.errors import shorten
 from gflowstate.ingest.readers.base import Reader
-from gflowstate.ingest.readers.tables import Row, Table, as_mapping, converted, object_fields, open_table
+from gflowstate.ingest.readers.tables import (
+    Row,
+    Table,
+    as_mapping,
+    converted,
+    object_fields,
+    open_table,
+)
 from gflowstate.ingest.records import FieldError, Record, whole_number
 
 REQUIRED = ("iteration", "trajectory", "step", "state")
@@ -19,7 +26,9 @@ STEP_COLUMNS = frozenset({*REQUIRED, "action", "log_pf", "log_pb"})
 def read_table(reader: Reader) -> Iterator[tuple[str, Any]]:
     table = open_table(reader)
     if "states" in table.columns:
-        return converted(reader, table, lambda row: {**row, "metrics": as_mapping(row.get("metrics"))})
+        return converted(
+            reader, table, lambda row: {**row, "metrics": as_mapping(row.get("metrics"))}
+        )
     if missing := [name for name in REQUIRED if name not in table.columns]:
         raise reader.error(
             "header",
@@ -37,13 +46,19 @@ def _read_steps(reader: Reader, table: Table) -> Iterator[tuple[str, Any]]:
             raise FieldError("trajectory", "is missing")
         if not isinstance(row["state"], str):
             raise FieldError("state", f"must be text, not {shorten(repr(row['state']))}")
-        numbers = {n: table.number(n, row[n]) for n in ("iteration", "step", "log_pf", "log_pb") if n in row}
+        numbers: Record = {
+            n: table.number(n, row[n])
+            for n in ("iteration", "step", "log_pf", "log_pb")
+            if n in row
+        }
         iteration = whole_number("iteration", numbers["iteration"])
         return {
             **numbers,
             "iteration": iteration,
             "step": whole_number("step", numbers["step"]),
-            "ordinal": ordinals.setdefault((iteration, str(row["trajectory"]).strip()), len(ordinals)),
+            "ordinal": ordinals.setdefault(
+                (iteration, str(row["trajectory"]).strip()), len(ordinals)
+            ),
             "state": row["state"],
             "action": None if row.get("action") in (None, "") else str(row["action"]),
             "object": object_fields(reader, table, row, STEP_COLUMNS),

@@ -58,7 +58,9 @@ class ParquetTable:
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise self._reader.error("", f"not readable as Parquet ({shorten(str(error), 100)})") from None
+            raise self._reader.error(
+                "", f"not readable as Parquet ({shorten(str(error), 100)})"
+            ) from None
 
 
 class TextTable:
@@ -101,8 +103,9 @@ class TextTable:
         if grouped and grouped[1] in ".," and not grouped[2] and not grouped[3]:
             if not self._is_decimal_mark(grouped[1]):
                 raise FieldError(
-                    field, f"is {text}, where {grouped[1]!r} may mark thousands or decimals. "
-                    "Save the numbers without thousands separators"
+                    field,
+                    f"is {text}, where {grouped[1]!r} may mark thousands or decimals. "
+                    "Save the numbers without thousands separators",
                 )
         elif grouped and not (grouped[3] or "").startswith(grouped[1]):
             text = text.replace(grouped[1], "")
@@ -122,7 +125,9 @@ class TextTable:
             for name, cell in row.items()
             if name not in TEXT_COLUMNS
         )
-        return {m[1] for cell in cells if (m := DECIMAL.fullmatch(cell)) and not GROUPED.fullmatch(cell)}
+        return {
+            m[1] for cell in cells if (m := DECIMAL.fullmatch(cell)) and not GROUPED.fullmatch(cell)
+        }
 
     def _find_header(self) -> tuple[int, str, list[str]]:
         with self._lines() as lines:
@@ -161,7 +166,9 @@ def open_table(reader: Reader) -> Table:
     return ParquetTable(reader) if is_parquet else TextTable(reader)
 
 
-def converted(reader: Reader, table: Table, convert: Callable[[Row], Record]) -> Iterator[tuple[str, Record]]:
+def converted(
+    reader: Reader, table: Table, convert: Callable[[Row], Record]
+) -> Iterator[tuple[str, Record]]:
     """Each row through `convert`, with its place added to any complaint."""
     for place, row in table.rows():
         try:

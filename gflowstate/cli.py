@@ -1,0 +1,334 @@
+"""The `gflowstate` command. Each command imports what it needs, so that `--help` is instant."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from gflowstate.errors import GFlowStateError, InputError
+from gflowstate.progress import progress_bars
+
+if TYPE_CHECKING:
+    from gflowstate.ingest.importer import Summary
+
+app = typer.Typer(
+    help="Visual analytics for GFlowNet training.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+db = typer.Typer(help="Control the private local Neo4j.", no_args_is_help=True)
+app.add_typer(db, name="db")
+
+Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or any free port.")]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the URL.")]
+AsJson = Annotated[bool, Option("--json", help="Print a JSON list.")]
+
+
+class Demo(StrEnum):
+    grid = "grid"
+    crystal = "crystal"
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def main() -> None:
+    try:
+        app()
+    except (GFlowStateError, OSError) as error:
+        _tell(f"Error: {error}")
+        sys.exit(1)
+
+
+@app.command()
+def demo(
+    environment: Annotated[Demo, Argument()] = Demo.grid,
+    no_ui: Annotated[bool, Option("--no-ui", help="Stop after the import.")] = False,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+) -> None:
+    """Train a small GFlowNet, import its log and open the app."""
+    from filelock import FileLock
+
+    from gflowstate.database import folders
+    from gflowstate.demo import train
+
+    folder = folders.home() / "logs" / f"demo-{environment}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")), progress_bars() as progress:
+        if is_new := not folder.exists():
+            train(environment.value, folder, progress)
+    import_(folder, replace=is_new and _source_of(folder.name) == str(folder))
+    if not no_ui:
+        ui(port, no_browser, run=folder.name)
+
+
+@app.command("import")
+def import_(
+    path: Annotated[
+        Path | None,
+        Argument(help="A log folder, or a .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db file."),
+    ] = None,
+    run: Annotated[
+        str | None, Option(help="The run's name; by default the file's or folder's.")
+    ] = None,
+    validation: Annotated[Path | None, Option(help="A table of states and their rewards.")] = None,
+    environment: Annotated[
+        str | None,
+        Option(help="grid, sequence, molecule, crystal, an entry point or file.py:Class."),
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Overwrite the run of this name.")] = False,
+    follow: Annotated[bool, Option("--follow", help="Keep importing as the log grows.")] = False,
+) -> None:
+    """Import a log, or what is new in it."""
+    from gflowstate.database.connection import connect
+    from gflowstate.ingest import importer
+    from gflowstate.queries import projections
+    from gflowstate.queries.run import open_run
+
+    options: dict[str, Any] = {
+        "validation": validation,
+        "environment": environment,
+        "replace": replace,
+    }
+    if follow:
+        if path is None:
+            raise InputError("--follow needs the log's folder or file.")
+        _tell(f"Following {path}. Press Ctrl+C to stop.")
+        told: set[str] = set()
+        for summary in importer.follow(path, run, **options):
+            _report(summary, [note for note in summary.notes if note not in told])
+            told = set(summary.notes)
+    if path is None or path.exists():
+        connect()  # before the bars are shown, since it may show its own
+    with progress_bars() as progress:
+        summary = importer.import_run(path, run, **options, progress=progress)
+        snapshot = open_run(summary.run.name).snapshot()
+        projections.projection(snapshot, None, progress)  # so that the app's first page is quick
+    _report(summary, [*summary.notes, *snapshot.environment.errors.values()])
+
+
+@app.command()
+def ui(
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    run: Annotated[str | None, Option(help="The run to open first.")] = None,
+    base_path: Annotated[str, Option(help="Serve under this path, behind a proxy.")] = "",
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, Option(help="Another name that browsers use for the app.")
+    ] = None,
+) -> None:
+    """Serve the app, and print the URL that opens it."""
+    from gflowstate.database.connection import connect
+    from gflowstate.ui.server import serve
+
+    connect().read("database/runs")
+    serve(host, port, base_path, allow_host or [], run, browser=not no_browser)
+
+
+@app.command()
+def cypher(
+    query: str,
+    param: Annotated[
+        list[str] | None, Option(metavar="K=V", help="V is JSON, or else text.")
+    ] = None,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    run: Annotated[
+        str | None, Option(help="Bind $run, $graph, $first and $last to this run.")
+    ] = None,
+    limit: Annotated[int, Option(min=1, help="The most rows to print.")] = 1_000,
+    timeout: Annotated[float, Option(min=0.1, help="In seconds.")] = 15.0,
+) -> None:
+    """Run a read-only Cypher query."""
+    import pandas as pd
+
+    from gflowstate.database.catalogue import list_runs
+    from gflowstate.database.connection import connect
+    from gflowstate.queries import console, examples, spreadsheet
+    from gflowstate.queries.run import open_run
+
+    given = dict(map(_parameter, param or []))
+    database = connect()
+    names = [info.name for info in list_runs(database) if info.readable]
+    if run is None and (only := given.get("run", names[0] if len(names) == 1 else None)) in names:
+        run = only
+    snapshot = None if run is None else open_run(run).snapshot()
+    bound = examples.bound_parameters(snapshot, snapshot.span(None)) if snapshot else {}
+    result = console.run_query(database, query, bound | given, limit, timeout)
+    if output == Format.csv:
+        sys.stdout.write(
+            spreadsheet.to_csv(pd.DataFrame(result.records(), columns=result.columns, dtype=object))
+        )
+    else:
+        _print(result.records(), result.columns, output == Format.json)
+    if result.cut:
+        _tell(f"Cut at {limit:,} rows. Raise --limit to see more.")
+
+
+@app.command()
+def runs(as_json: AsJson = False) -> None:
+    """List the runs."""
+    from gflowstate.database.catalogue import list_runs
+    from gflowstate.database.connection import connect
+
+    columns = [
+        "name",
+        "status",
+        "samples",
+        "steps",
+        "states",
+        "transitions",
+        "objects",
+        "first",
+        "last",
+    ]
+    columns += ["validation", "environment", "source"] * as_json
+    rows = [{name: getattr(info, name) for name in columns} for info in list_runs(connect())]
+    for row in rows:
+        row["status"] = "complete" if row["status"] in ("complete", "renaming") else "incomplete"
+    if rows or as_json:
+        _print(rows, columns, as_json)
+    else:
+        _tell("There are no runs yet. Try `gflowstate demo` or `gflowstate import PATH`.")
+
+
+@app.command()
+def export(run: str, out: Path) -> None:
+    """Write a run as JSON Lines, gzipped if OUT ends in .gz."""
+    from gflowstate.queries.export import export_run
+    from gflowstate.queries.run import open_run
+
+    snapshot = open_run(run).snapshot()
+    with progress_bars() as progress:
+        export_run(snapshot, out, progress)
+    print(f"Wrote {snapshot.info.samples:,} samples to {out}.")
+
+
+@app.command()
+def delete(run: str, yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False) -> None:
+    """Remove a run from the database. Its log stays."""
+    from gflowstate.database.catalogue import delete_run, require_run
+    from gflowstate.database.connection import connect
+
+    database = connect()
+    if not yes:
+        if _source_of(run) is None:
+            require_run(database, run)
+        typer.confirm(f"Delete the run {run!r}?", abort=True, err=True)
+    with progress_bars() as progress:
+        delete_run(database, run, progress)
+    print(f"Deleted {run!r}.")
+
+
+@app.command()
+def diagnose(run: str, as_json: AsJson = False) -> None:
+    """Say what happened in a run, and what went wrong."""
+    from gflowstate.queries.run import open_run
+
+    findings = open_run(run).diagnose().to_dict("records")
+    if as_json:
+        print(json.dumps(findings, indent=2))
+    else:
+        print(
+            "\n\n".join(f"{f['kind']}: {_printable(f['message'])}" for f in findings)
+            or "No findings."
+        )
+
+
+@db.command()
+def start() -> None:
+    """Start it, downloading it first if need be."""
+    from gflowstate.database.local import LocalServer
+
+    LocalServer().start()
+    status()
+
+
+@db.command()
+def stop() -> None:
+    """Stop it. The runs are kept."""
+    from gflowstate.database.local import LocalServer
+
+    print("Stopped the local Neo4j." if LocalServer().stop() else "The local Neo4j is not running.")
+
+
+@db.command()
+def status() -> None:
+    """Say whether it runs, and where."""
+    from gflowstate.database.local import LocalServer, configured_address
+
+    server = LocalServer()
+    address = server.address()
+    print(
+        f"The local Neo4j is {f'running at {address.uri}' if address else 'stopped'}; its folder is {server.folder}."
+    )
+    if configured_address():
+        print("NEO4J_URI is set, so other commands use that server instead.")
+
+
+def _source_of(name: str) -> str | None:
+    from gflowstate.database.catalogue import list_runs
+    from gflowstate.database.connection import connect
+
+    return next((info.source for info in list_runs(connect()) if info.name == name), None)
+
+
+def _report(summary: "Summary", notes: list[str]) -> None:
+    run = summary.run
+    validation = f", {run.validation:,} validation objects" * bool(run.validation)
+    print(
+        f"Imported {summary.added:,} new samples into {run.name!r}. It has {run.samples:,} samples, "
+        f"{run.steps:,} steps, {run.states:,} states, {run.transitions:,} transitions, "
+        f"{run.objects:,} objects{validation}, and iterations {run.first:,} to {run.last:,}.",
+        *map(_printable, notes),
+        sep="\n",
+        flush=True,
+    )
+
+
+def _parameter(given: str) -> tuple[str, Any]:
+    name, equals, value = given.partition("=")
+    if not equals:
+        raise InputError(f"--param takes K=V, not {given!r}.")
+    try:
+        return name, value if name == "run" else json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _print(rows: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
+    from gflowstate.queries.spreadsheet import cell_text
+
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    cells = [columns, *([cell_text(row[name]) for name in columns] for row in rows)]
+    lines = [["" if cell is None else _printable(str(cell)) for cell in line] for line in cells]
+    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(
+            "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+        )
+
+
+def _printable(text: str) -> str:
+    """A log's control characters must not reach the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def _tell(message: str) -> None:
+    print(_printable(message), file=sys.stderr)

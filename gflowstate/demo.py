@@ -1,0 +1,34 @@
+"""Trains a demo GFlowNet through the public Logger."""
+
+import shutil
+from pathlib import Path
+
+from gflowstate import Logger
+from gflowstate.environments.trainers.crystal import CrystalTrainer
+from gflowstate.environments.trainers.grid import GridTrainer
+from gflowstate.progress import Progress, silent
+
+ITERATIONS = {"grid": 10_000, "crystal": 3_000}
+LOG_EVERY = 10
+ROLLOUTS_EVERY = 1_000
+GRID_FLOOR = 0.003
+GRID_SEED = 0
+
+
+def train(environment: str, folder: Path, progress: Progress = silent) -> None:
+    """The log folder appears once training has finished."""
+    trainer = (
+        GridTrainer(floor=GRID_FLOOR, seed=GRID_SEED) if environment == "grid" else CrystalTrainer()
+    )
+    last = ITERATIONS[environment]
+    draft = folder.with_name(f"{folder.name}.part")
+    shutil.rmtree(draft, ignore_errors=True)
+    with Logger(draft, environment=environment) as log:
+        log.add_validation(**trainer.validation())
+        for iteration, batch in enumerate(trainer.train(last + 1)):
+            if iteration % LOG_EVERY == 0:
+                log.add_batch(iteration, **batch)
+                progress("Training", iteration / last)
+            if isinstance(trainer, GridTrainer) and iteration % ROLLOUTS_EVERY == 0:
+                log.add_batch(iteration, **trainer.rollouts(each=4))
+    draft.rename(folder)

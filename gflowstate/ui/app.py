@@ -1,0 +1,153 @@
+"""The page's frame: the run, the range, the selection, and which page is shown."""
+
+import streamlit as st
+
+from gflowstate.database.catalogue import RunInfo, list_runs
+from gflowstate.database.connection import Database, connect
+from gflowstate.errors import GFlowStateError
+from gflowstate.queries.selection import Selection
+from gflowstate.ui import components, widgets
+from gflowstate.ui.pages import compare, console, explore, health, samples
+from gflowstate.ui.scene import Scene, stamp
+from gflowstate.ui.view import CHOICES
+from gflowstate.ui.widgets import current, update
+
+PAGES = {
+    "Explore": explore.show,
+    "Health": health.show,
+    "Compare": compare.show,
+    "Console": console.show,
+}
+OF_ONE_RUN = ("first", "last", "selection", "expansion", "precision", "group", "sheet")
+WELCOME = """\
+### There are no runs yet
+
+Train and import a small example:
+```
+gflowstate demo --no-ui
+```
+Or import a log of your own, written with `gflowstate.Logger`:
+```
+gflowstate import runs/my-run
+```
+This page shows the run as soon as it is there.
+"""
+
+
+def main() -> None:
+    st.set_page_config("GFlowState", layout="wide")
+    st.html(components.BROWSER / "app.css")
+    widgets.restore()
+    news = st.container(key="news")
+    seen = "unreachable"
+    try:
+        database = connect()
+        listed = list_runs(database)
+        runs = {run.name: run for run in listed if run.readable}
+        if not current().run and runs:
+            update(run=next(iter(runs)))
+        widgets.publish()
+        seen = stamp(listed, current())
+        if not runs:
+            st.markdown(WELCOME)
+        else:
+            _page(database, runs)
+    except GFlowStateError as error:
+        widgets.say(str(error), "problem")
+    with news:
+        components.mount("news", "updates", {"stamp": seen}, lambda event: update())
+
+
+def _page(database: Database, runs: dict[str, RunInfo]) -> None:
+    view = current()
+    bar = st.container(key="bar", horizontal=True, vertical_alignment="center", gap="small")
+    with bar:
+        widgets.say("GFlowState", "brand", width="content")
+        widgets.setting(
+            st.segmented_control,
+            "page",
+            "Page",
+            options=CHOICES["page"],
+            required=True,
+            label_visibility="collapsed",
+        )
+        widgets.choice("run", "Run", list(dict.fromkeys([*runs, view.run])), str, 190, OF_ONE_RUN)
+    notices = st.container(key="notices")
+    if view.run not in runs:
+        widgets.say(
+            f"There is no run named {view.run!r}; it may have been deleted. Choose another.",
+            "problem",
+        )
+        return
+    scene = Scene(database, view, runs[view.run].check_format())
+    with bar:
+        if view.page != "Compare":
+            _range(scene)
+            _selection(scene)
+    PAGES[view.page](scene)
+    with notices:
+        unfinished = ["An import into this run has not finished, so it shows only part of its log."]
+        errors = scene.snapshot.environment.errors.values()
+        for problem in dict.fromkeys(
+            [*unfinished * (scene.snapshot.info.status == "partial"), *errors, *scene.problems]
+        ):
+            widgets.say(problem, "problem")
+
+
+def _range(scene: Scene) -> None:
+    low, high = scene.snapshot.span(None)
+    first, last = (min(max(end, low), high) for end in scene.span)
+
+    def move(start: int, end: int) -> None:
+        # An end that is left open follows a live run as it grows.
+        start, end = sorted((start, end))
+        update(first=start if start > low else None, last=end if end < high else None, sheet=1)
+
+    widgets.say("Iterations", "label", width="content")
+    box = {"min_value": low, "max_value": high, "label_visibility": "collapsed", "width": 74}
+    widgets.bound(
+        st.number_input, "first", first, lambda new: move(new, last), label="First iteration", **box
+    )
+    if low < high:
+        span = (first, max(first, last))
+        widgets.bound(
+            st.slider,
+            "range",
+            span,
+            lambda new: move(*new),
+            label="Iterations",
+            **box | {"width": "stretch"},
+        )
+    widgets.bound(
+        st.number_input, "last", last, lambda new: move(first, new), label="Last iteration", **box
+    )
+
+
+def _selection(scene: Scene) -> None:
+    selection = scene.view.selection
+    widgets.bound(
+        st.text_input,
+        "search",
+        selection.items[0] if selection and selection.kind == "search" else "",
+        lambda text: update(selection=Selection("search", (text,)) if text else None),
+        label="Search for a state",
+        placeholder="Search for a state",
+        label_visibility="collapsed",
+        width=170,
+    )
+    count = (
+        "Nothing"
+        if scene.selected is None
+        else f"{len(scene.selected):,} sample{'s' * (len(scene.selected) != 1)}"
+    )
+    if st.button(
+        f"{count} selected",
+        key="selected",
+        disabled=selection is None,
+        icon=":material/table:",
+        width=205,
+    ):
+        samples.show(scene)
+    st.button(
+        "Clear", key="clear", disabled=selection is None, on_click=lambda: update(selection=None)
+    )

@@ -1,0 +1,116 @@
+// The DAG. Positions come from Python; this moves the nodes there and reports clicks.
+import { hideCard, showCard } from "./card.js";
+import childrenTable from "./children.js";
+import { load, make, theme, whenThemeChanges } from "./common.js";
+import { fillLegend, networkOptions } from "./look.js";
+
+const MOVE_MS = 300;
+const ANIMATED_NODES = 400;
+
+export default async function (element) {
+  await load("vis.js");
+  const canvas = make("div", { className: "gf-canvas" });
+  const legend = make("div", { className: "gf-legend" });
+  const notice = make("div", { className: "gf-notice" });
+  const fit = make("button", { className: "gf-fit" }, "Fit");
+  const table = childrenTable((event) => element.send(event));
+  element.append(make("div", { className: "gf-stage" }, canvas, legend, fit, notice), table.element);
+  const nodes = new vis.DataSet();
+  const edges = new vis.DataSet();
+  const network = new vis.Network(canvas, { nodes, edges }, networkOptions(theme()));
+  element.network = network;
+  let content = {};
+  let userMoved = false;
+
+  // The camera that shows every node, unless the user has set their own.
+  function camera() {
+    if (userMoved || !content.nodes?.length) return { ...network.getViewPosition(), scale: network.getScale() };
+    const [[x, width], [y, height]] = [["x", "width"], ["y", "height"]].map(([axis, side]) => {
+      const ends = content.nodes.flatMap((node) => {
+        const half = (network.body.nodes[node.id].shape[side] || content.extent[side]) / 2;
+        return [node[axis] - half, node[axis] + half];
+      });
+      return [(Math.min(...ends) + Math.max(...ends)) / 2, Math.max(...ends) - Math.min(...ends)];
+    });
+    const scale = Math.min(1.2, (canvas.clientWidth - 24) / width, (canvas.clientHeight - 44) / height);
+    return { x, y, scale: Math.max(scale, 1e-3) };
+  }
+
+  const look = ({ x, y, scale }) => network.moveTo({ position: { x, y }, scale });
+
+  // Setting positions and redrawing once a frame is far quicker than network.moveNode.
+  function animate(starts) {
+    const from = { ...network.getViewPosition(), scale: network.getScale() };
+    const began = performance.now();
+    const duration = starts && content.nodes.length <= ANIMATED_NODES && !document.hidden ? MOVE_MS : 0;
+    return new Promise(function frame(done) {
+      const time = duration ? Math.min(1, (performance.now() - began) / duration) : 1;
+      const mix = (a, b) => a + (b - a) * time * (2 - time);
+      for (const { id, x, y } of content.nodes) {
+        const start = starts?.[id] ?? { x, y };
+        Object.assign(network.body.nodes[id], { x: mix(start.x, x), y: mix(start.y, y) });
+      }
+      const to = camera();
+      if (!userMoved) look({ x: mix(from.x, to.x), y: mix(from.y, to.y), scale: mix(from.scale, to.scale) });
+      else network.redraw();
+      if (time < 1) setTimeout(frame, 16, done);
+      else done();
+    });
+  }
+
+  function replace(set, items) {
+    const kept = new Set(items.map((item) => item.id));
+    set.remove(set.getIds().filter((id) => !kept.has(id)));
+    set.update(items);
+  }
+
+  async function draw(next) {
+    const before = network.getPositions();
+    const sameSubject = next.subject === content.subject;
+    content = { nodes: [], edges: [], ...next };
+    if (!sameSubject) userMoved = false;
+    notice.textContent = content.notice ?? "";
+    fillLegend(legend, content.legend);
+    table.update(content, sameSubject);
+    // A new node sets out from its parent.
+    const starts = { ...before };
+    for (const edge of content.edges) starts[edge.to] ??= starts[edge.from];
+    replace(nodes, content.nodes);
+    replace(edges, content.edges);
+    await animate(sameSubject ? starts : null);
+  }
+
+  function point(id) {
+    const [kind] = id.split(":");
+    canvas.style.cursor = content.inert || kind === "hidden" ? "" : "pointer";
+    if (!content.inert && (kind === "state" || kind === "edge")) showCard(id);
+  }
+
+  network.on("hoverNode", ({ node }) => point(node));
+  network.on("hoverEdge", ({ edge }) => point(edge));
+  for (const name of ["blurNode", "blurEdge"]) {
+    network.on(name, () => {
+      canvas.style.cursor = "";
+      hideCard();
+    });
+  }
+  for (const name of ["zoom", "dragging"]) network.on(name, () => (userMoved = true));
+  network.on("click", (event) => {
+    const id = event.nodes[0] ?? event.edges[0];
+    network.unselectAll();
+    if (!id || content.inert) return;
+    if (id.startsWith("more:")) table.open(id.slice("more:".length));
+    else element.send({ type: "click", items: [id] });
+  });
+  network.on("resize", () => setTimeout(() => look(camera())));
+  fit.onclick = () => {
+    userMoved = false;
+    look(camera());
+  };
+  new ResizeObserver(() => (element.isConnected ? network.setSize("100%", "100%") : network.destroy())).observe(canvas);
+  whenThemeChanges(element, () => {
+    network.setOptions(networkOptions(theme()));
+    nodes.update(content.nodes ?? []);
+  });
+  return draw;
+}

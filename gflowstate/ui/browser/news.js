@@ -1,0 +1,33 @@
+// Asks once a second whether the run has grown or a job has ended, and shows jobs' progress.
+import { ask, make, theme } from "./common.js";
+
+const POLL_MS = 1000;
+const PATIENCE_MS = 15000;
+
+export default function (element) {
+  let shown;
+  let askedAt = -Infinity;
+
+  async function poll() {
+    if (!element.isConnected) return;
+    const news = document.hidden ? {} : await ask("news").catch(() => ({ error: "The app does not answer." }));
+    const jobs = (news.jobs ?? []).map(({ label, fraction }) =>
+      make("div", {}, label, make("progress", fraction ? { value: fraction } : {})),
+    );
+    element.replaceChildren(...jobs, ...(news.error ? [make("div", {}, news.error)] : []));
+    element.style.background = theme().page;
+    // One rerun at a time, or a fast log would keep interrupting the page.
+    const idle = document.querySelector(".stApp").dataset.testScriptState !== "running";
+    if (news.stamp && news.stamp !== shown && idle && performance.now() - askedAt > PATIENCE_MS) {
+      askedAt = performance.now();
+      element.send({ type: "news" });
+    }
+    setTimeout(poll, POLL_MS);
+  }
+
+  setTimeout(poll, POLL_MS);
+  return ({ stamp }) => {
+    shown = stamp;
+    askedAt = -Infinity;
+  };
+}

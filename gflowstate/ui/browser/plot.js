@@ -1,0 +1,70 @@
+// A Plotly figure that reports what is clicked, boxed or lassoed, and shows hover cards.
+import { hideCard, showCard } from "./card.js";
+import { load, make, styled, whenThemeChanges } from "./common.js";
+
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  doubleClick: "reset",
+  modeBarButtonsToRemove: ["autoScale2d"],
+};
+
+export default async function (element) {
+  await load("plotly.js");
+  const plot = make("div", { className: "gf-plot" });
+  const notice = make("div", { className: "gf-notice" });
+  element.append(plot, notice);
+  let figure = { notice: "" };
+
+  // A heatmap's cells stand for their rows.
+  const itemOf = (point) => figure.rows?.[Math.round(point.y)] ?? point.customdata;
+
+  function selected(event) {
+    const area = event?.lassoPoints ?? event?.range;
+    if (!area) return;
+    const { x, y } = area;
+    const polygon = event.lassoPoints
+      ? x.map((value, index) => [value, y[index]])
+      : [[x[0], y[0]], [x[1], y[0]], [x[1], y[1]], [x[0], y[1]]];
+    const touched = ([rank]) => +rank + 0.5 >= Math.min(...y) && rank - 0.5 <= Math.max(...y);
+    const items = figure.rows
+      ? Object.entries(figure.rows).filter(touched).map(([, item]) => item)
+      : [...new Set(event.points.map(itemOf).filter(Boolean))];
+    element.send({ type: "select", items, polygon });
+    // The shared selection is drawn from Python; Plotly's own would fight with it.
+    setTimeout(() => Plotly.update(plot, { selectedpoints: null }, { selections: [] }));
+  }
+
+  function listen() {
+    const withItem = (act) => (event) => {
+      const item = itemOf(event.points[0]);
+      if (item) act(item);
+    };
+    plot.on("plotly_hover", withItem(showCard));
+    plot.on("plotly_unhover", hideCard);
+    plot.on("plotly_click", withItem((item) => element.send({ type: "click", items: [item] })));
+    plot.on("plotly_selected", selected);
+  }
+
+  async function draw(next = figure) {
+    figure = next;
+    notice.textContent = figure.notice ?? "";
+    plot.hidden = "notice" in figure;
+    if (plot.hidden) return;
+    plot.style.minHeight = `${figure.height ?? 0}px`;
+    const isNew = !plot.on;
+    const size = { width: plot.clientWidth, height: plot.clientHeight };
+    await Plotly.react(plot, figure.data, structuredClone({ ...styled(figure.layout), ...size }), CONFIG);
+    if (isNew) listen();
+  }
+
+  new ResizeObserver(() => {
+    const { clientWidth: width, clientHeight: height } = plot;
+    const differs = plot.layout && (plot.layout.width !== width || plot.layout.height !== height);
+    if (width && differs) Plotly.relayout(plot, { width, height });
+    if (!element.isConnected) Plotly.purge(plot);
+  }).observe(plot);
+  whenThemeChanges(element, draw);
+  return draw;
+}

@@ -1,0 +1,1 @@
+"""One module per drawing: prepared data in, a JSON-ready description out."""

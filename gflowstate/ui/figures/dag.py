@@ -1,0 +1,120 @@
+"""The DAG View: placed nodes and edges for vis-network."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gflowstate.analysis.dag import layout
+from gflowstate.environments.guarded import Picture
+from gflowstate.queries.subgraph import Edge, Outline
+from gflowstate.ui import colours
+from gflowstate.ui.colours import Scale
+from gflowstate.ui.figures import common
+from gflowstate.ui.figures.common import Figure
+
+PICTURE_SIDE = 72
+VIEW_BOX = re.compile(r"viewBox=['\"][-\d.]+[ ,]+[-\d.]+[ ,]+(\d[\d.]*)[ ,]+(\d[\d.]*)")
+LINK = "#8b929b"
+
+
+def network(
+    outline: Outline,
+    edges: Sequence[Edge],
+    pictures: Mapping[int, Picture],
+    scale: Scale | None,
+    title: str = "",
+) -> Figure:
+    """A state that has children gets a helper node: it counts the hidden ones, or collapses it."""
+    number = {state: index for index, state in enumerate(outline.states)}
+    parents = {path[0] for path in outline.paths}
+    helped = [state for state, hidden in outline.hidden.items() if hidden or state in parents]
+    nodes = [{"id": f"state:{state}", **_look(pictures[state])} for state in outline.states]
+    extent = [max((node["extent"][axis] for node in nodes), default=0) for axis in (0, 1)]
+    counted = [state for state in helped if outline.hidden[state]]
+    nodes += [
+        {"id": f"more:{state}", "label": f"+{outline.hidden[state]:,}", "group": "more"}
+        for state in counted
+    ]
+    links = [(number[a], number[b]) for a, b in outline.ends]
+    links += [(number[state], len(number) + index) for index, state in enumerate(counted)]
+    places = layout(range(len(nodes)), links)
+    layers = 1 + max((layer for layer, _ in places.values()), default=0)
+    drawn = [_edge(edge, scale) for edge in edges]
+    room = max((len(edge["label"]) for edge in drawn), default=0) * 6 + (60 if layers < 12 else 24)
+    for index, node in enumerate(nodes):
+        node.pop("extent", None)
+        node |= {
+            "x": places[index][0] * (extent[0] + room),
+            "y": round(places[index][1] * (extent[1] + 18)),
+        }
+    for state in helped:
+        if state in parents:
+            owner = nodes[number[state]]
+            nodes.append(
+                {
+                    "id": f"less:{state}",
+                    "label": "−",
+                    "group": "less",
+                    "x": owner["x"] + extent[0] // 2 + 4,
+                    "y": owner["y"] - extent[1] // 2 + 6,
+                }
+            )
+    drawn += [
+        {
+            "id": f"hidden:{state}",
+            "from": f"state:{state}",
+            "to": f"more:{state}",
+            "dashes": True,
+            "color": LINK,
+            "arrows": "",
+            "width": 1,
+        }
+        for state in counted
+    ]
+    legend = scale and {
+        "title": title + " (log scale)" * scale.log,
+        "colours": scale.colours,
+        "ends": [colours.number(scale.low), colours.number(scale.high)],
+    }
+    return {
+        "nodes": nodes,
+        "edges": drawn,
+        "legend": legend,
+        "extent": dict(zip(("width", "height"), extent, strict=True)),
+        "moves": [f"{path[0]}:{path[1]}" for path in outline.paths],
+    }
+
+
+def _look(drawn: Picture) -> dict[str, Any]:
+    shown = common.picture(drawn, lines=9, length=26)
+    if "image" in shown:
+        box = VIEW_BOX.search(drawn.content)
+        aspect = min(6.0, max(0.2, float(box[1]) / (float(box[2]) or 1))) if box else 1.0
+        extent = (round(PICTURE_SIDE * max(1, aspect)), round(PICTURE_SIDE / min(1, aspect)))
+        return {"group": "picture", "image": shown["image"], "extent": extent}
+    rows = shown["text"].splitlines()
+    return {
+        "group": "text",
+        "label": shown["text"],
+        "extent": (9 * max(map(len, rows)) + 14, 15 * len(rows) + 14),
+    }
+
+
+def _edge(edge: Edge, scale: Scale | None) -> dict[str, Any]:
+    actions = [common.abridge(action, 22) for action in edge.actions if action]
+    steps = len(edge.actions)
+    label = " ".join(actions)
+    if steps > 1:
+        label = (
+            f"{label} ({steps} steps)".strip()
+            if len(label) <= 24
+            else f"{actions[0]} … ({steps} steps)"
+        )
+    return {
+        "id": f"edge:{edge.path[0]}:{edge.path[1]}",
+        "from": f"state:{edge.path[0]}",
+        "to": f"state:{edge.path[-1]}",
+        "label": label,
+        "color": scale.at(float(scale.position(edge.value))) if scale else LINK,
+        "width": 3,
+    }

@@ -1,0 +1,206 @@
+"""The Cypher console."""
+
+import json
+import math
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+from neo4j.graph import Node
+
+from gflowstate.database.schema import state_key
+from gflowstate.environments.guarded import Picture
+from gflowstate.errors import InputError
+from gflowstate.queries import console, examples
+from gflowstate.queries.console import QueryError, Result
+from gflowstate.queries.selection import Selection
+from gflowstate.queries.spreadsheet import cell_text
+from gflowstate.queries.subgraph import Edge, Outline
+from gflowstate.ui import components, widgets
+from gflowstate.ui.figures import common, dag
+from gflowstate.ui.scene import Scene
+
+HISTORY = 30
+DRAWN_NODES = 300
+CELL_CHARACTERS = 500
+SCHEMA = """\
+(:Run {name, graph, samples, first, last})
+
+(:State {run, graph, key, text})
+  -[:TRANSITION {run, action, count, samples,
+     iterations, counts, log_pf, log_pb}]->
+(:State)
+
+(:Sample {run, graph, id, iteration, reward,
+   log_reward, loss, log_pf, log_pb, path,
+   metric_<name>})-[:ENDS_AT]->(:State)"""
+GUIDE = """\
+A transition's four lists have one entry per iteration in which it was taken. A State where
+samples stop has the same lists, for the stop action. A history of over 2,048 iterations that was
+appended to keeps its newest entries in `tail_iterations`, `tail_counts` and so on.
+
+`$run`, `$first` and `$last` are the choices above. `$graph` is this run's number, which the
+indexes use, and `$root` is its source state's key.
+"""
+
+
+def show(scene: Scene) -> None:
+    state = st.session_state
+    worked = {example.title: example for example in examples.examples(scene.snapshot)}
+    if "cypher" not in state:
+        state["cypher"] = scene.view.query or next(iter(worked.values())).query
+    main, side = st.columns([72, 28])
+    with side, st.container(border=True):
+        widgets.say("Schema", "title")
+        st.code(SCHEMA, language=None)
+        st.markdown(GUIDE)
+        st.markdown(
+            f"Queries are read-only, and stop at {console.TIME_LIMIT:g} s or {console.ROW_LIMIT:,} rows."
+        )
+    with main:
+        with st.container(horizontal=True):
+            _library("Examples", worked)
+            _library("History", state.setdefault("history", {}))
+        with st.form("console", border=False):
+            query = st.text_area("Cypher", key="cypher", height=210)
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                extra = st.text_input("More parameters, as a JSON object", key="parameters")
+                asked = st.form_submit_button(
+                    "Run",
+                    type="primary",
+                    icon=":material/play_arrow:",
+                    on_click=lambda: widgets.update(query=state["cypher"]),
+                )
+        if asked:
+            state["answer"] = _ask(scene, query, extra)
+        if isinstance(answer := state.get("answer"), Result):
+            _result(scene, answer)
+        elif answer:
+            widgets.say(answer[0], "problem")
+            if answer[1]:
+                st.code(answer[1], language=None)
+
+
+def _library(label: str, entries: dict[str, examples.Example]) -> None:
+    def load(title: str | None) -> None:
+        if title in entries:
+            entry = entries[title]
+            st.session_state.update(
+                cypher=entry.query,
+                parameters=json.dumps(entry.parameters) if entry.parameters else "",
+            )
+
+    widgets.bound(
+        st.selectbox,
+        label,
+        None,
+        load,
+        label=label,
+        options=list(entries),
+        index=None,
+        placeholder="Choose a query",
+    )
+
+
+def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
+    """The result, or a complaint with the place that it points to."""
+    try:
+        given = dict(json.loads(extra or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        return 'The parameters must be a JSON object, such as {"limit": 10}.', ""
+    title = common.abridge(query, 120)
+    earlier = [item for item in st.session_state["history"].items() if item[0] != title]
+    st.session_state["history"] = dict(
+        [(title, examples.Example(title, query, given)), *earlier][:HISTORY]
+    )
+    try:
+        return console.run_query(
+            scene.snapshot.database,
+            query,
+            examples.bound_parameters(scene.snapshot, scene.span) | given,
+        )
+    except QueryError as error:
+        line = "".join(query.splitlines()[(error.line or 1) - 1 : error.line or 0])
+        return str(error), line and f"{line}\n{' ' * ((error.column or 1) - 1)}^"
+    except InputError as error:
+        return str(error), ""
+
+
+def _result(scene: Scene, result: Result) -> None:
+    records = result.records()
+    table = pd.DataFrame(records, columns=result.columns, dtype=object)
+    nodes = result.entities()[0]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        cut = " The result was cut there; narrow the query to see the rest." * result.cut
+        widgets.say(
+            f"{len(records):,} row{'s' * (len(records) != 1)} in {result.seconds:.2f} s.{cut}",
+            "problem" if result.cut else "text",
+        )
+        if selection := _selection(scene, result, nodes):
+            what = "samples" if selection.kind == "samples" else "states"
+            st.button(
+                f"Select these {what}",
+                on_click=lambda: widgets.update(selection=selection, page="Explore", focus=""),
+            )
+        widgets.download_csv("query", lambda: table)
+        widgets.download(
+            "JSON", "query.json", lambda: json.dumps(records, indent=2), "application/json"
+        )
+    if nodes:
+        components.mount("network", "result", _network(scene, result), size="short")
+    st.dataframe(table.apply(_readable), hide_index=True, height="auto" if not nodes else 230)
+
+
+def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    # The browser's table would round a state's 64-bit key.
+    if all(v is None or type(v) is float or (type(v) is int and abs(v) < 2**53) for v in column):
+        return pd.to_numeric(column)
+    return column.map(lambda value: str(cell_text(value))[:CELL_CHARACTERS], na_action="ignore")
+
+
+def _selection(scene: Scene, result: Result, nodes: list[Node]) -> Selection | None:
+    """From returned Sample or State nodes, or from a column named `sample` or `state`."""
+    own = [node for node in nodes if node.get("graph") == scene.snapshot.info.graph]
+    columns = dict(zip(result.columns, zip(*result.rows, strict=True), strict=False))
+    samples = [n["id"] for n in own if "Sample" in n.labels] + [
+        v for v in columns.get("sample", ()) if type(v) is int
+    ]
+    states = [n["key"] for n in own if "State" in n.labels] + [
+        state_key(v) for v in columns.get("state", ()) if type(v) is str
+    ]
+    if not samples and not states:
+        return None
+    return Selection("samples" if samples else "through", tuple(sorted(set(samples or states))))
+
+
+def _network(scene: Scene, result: Result) -> common.Figure:
+    nodes, relationships = result.entities()
+    if len(nodes) > DRAWN_NODES:
+        return common.notice(
+            f"The result holds {len(nodes):,} nodes; up to {DRAWN_NODES} are drawn."
+        )
+    number = {node.element_id: index for index, node in enumerate(nodes)}
+    pictures = {index: _picture(scene, node) for index, node in enumerate(nodes)}
+    edges = {}
+    for relationship in relationships:
+        ends = [
+            number.get(node.element_id) if node is not None else None for node in relationship.nodes
+        ]
+        if ends[0] is not None and ends[1] is not None:
+            path = (ends[0], ends[1])
+            edges[path] = Edge(
+                path, [str(relationship.get("action") or relationship.type)], 0, math.nan
+            )
+    return dag.network(
+        Outline(list(pictures), list(edges), {}), list(edges.values()), pictures, None
+    ) | {"inert": True}
+
+
+def _picture(scene: Scene, node: Node) -> Picture:
+    if "State" in node.labels and isinstance(text := node.get("text"), str):
+        return (
+            scene.snapshot.environment.render(text)
+            if node.get("graph") == scene.snapshot.info.graph
+            else Picture(text)
+        )
+    return Picture(f"{max(node.labels, default='')} {node.get('name', node.get('id', ''))}")

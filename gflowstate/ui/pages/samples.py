@@ -1,0 +1,21 @@
+"""The table of the selected samples."""
+
+import streamlit as st
+
+from gflowstate.queries.run import sample_table
+from gflowstate.ui import widgets
+from gflowstate.ui.scene import Scene
+
+SHOWN_ROWS = 5_000
+
+
+@st.dialog("Selected samples", width="large")
+def show(scene: Scene) -> None:
+    snapshot = scene.snapshot
+    selected = snapshot.samples.iloc[[] if scene.selected is None else scene.selected]
+    st.dataframe(sample_table(snapshot, selected[:SHOWN_ROWS]), hide_index=True, height=520)
+    if len(selected) > SHOWN_ROWS:
+        widgets.say(
+            f"Showing the first {SHOWN_ROWS:,} of {len(selected):,}. The CSV file has them all."
+        )
+    widgets.download_csv("samples", lambda: sample_table(snapshot, selected))

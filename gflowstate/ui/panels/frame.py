@@ -1,0 +1,53 @@
+"""The frame that the four views share: title, controls, figure and a line of help."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from gflowstate.ui import components, widgets
+from gflowstate.ui.components import Event
+from gflowstate.ui.scene import Scene
+
+EMPTY_RANGE = "There are no samples in this range of iterations. Widen it."
+BUILDING = "The graph with merged states is being built."
+
+
+class Frame:
+    def __init__(self, scene: Scene, name: str, title: str) -> None:
+        self._name = name
+        self._enlarged = bool(scene.view.focus)
+        self._box = st.container(border=True, key=f"panel-{name}", gap="xxsmall")
+        self.header = self._box.container(
+            horizontal=True, vertical_alignment="center", gap="xsmall"
+        )
+        with self.header:
+            widgets.say(title, "title")
+
+    def options(self) -> Any:
+        """Ends the header."""
+        popover = self.header.popover(
+            "Options", icon=":material/tune:", key=f"options-{self._name}"
+        )
+        self.header.button(
+            "Back" if self._enlarged else "Enlarge",
+            key=f"enlarge-{self._name}",
+            icon=":material/close_fullscreen:" if self._enlarged else ":material/open_in_full:",
+            on_click=lambda: widgets.update(focus="" if self._enlarged else self._name),
+        )
+        return popover
+
+    def draw(
+        self, script: str, content: Any, on_event: Callable[[Event], None], *help_lines: str
+    ) -> None:
+        with self._box:
+            components.mount(
+                script, self._name, content, on_event, "tall" if self._enlarged else "quarter"
+            )
+            widgets.say(" ".join(filter(None, help_lines)), "help")
+
+
+def keys(event: Event, kind: str) -> tuple[int, ...]:
+    """The numbers in the event's distinct items of this kind."""
+    items = [item.split(":") for item in dict.fromkeys(event["items"])]
+    return tuple(int(part) for item in items if item[0] == kind for part in item[1:])

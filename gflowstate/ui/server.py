@@ -1,0 +1,88 @@
+"""Serves the Streamlit app with its routes, behind the token."""
+
+import os
+import re
+import secrets
+import socket
+import sys
+import threading
+import webbrowser
+from urllib.parse import urlencode
+
+import streamlit as st
+import uvicorn
+from streamlit.web import bootstrap
+
+from gflowstate.errors import InputError
+from gflowstate.ui import app, routes
+from gflowstate.ui.access import Guard
+
+DEFAULT_PORT = 8501
+
+
+def serve(
+    host: str, port: int | None, base_path: str, hosts: list[str], run: str | None, browser: bool
+) -> None:
+    base = f"/{base_path.strip('/')}".rstrip("/")
+    if not re.fullmatch(r"(/[\w.@~-]+)*", base):
+        raise InputError("--base-path takes a path such as /user/me/gflowstate.")
+    listener = _listen(host, port)
+    port = listener.getsockname()[1]
+    bootstrap.load_config_options(
+        {
+            "browser.gatherUsageStats": False,
+            "client.showErrorLinks": False,
+            "client.toolbarMode": "viewer",
+            "global.developmentMode": False,
+            "runner.postScriptGC": False,
+            "server.baseUrlPath": base.strip("/"),
+            # The guard checks origins. Streamlit's own check would ask a web service for our address.
+            "server.enableCORS": False,
+            "server.enableXsrfProtection": False,
+            "server.fileWatcherType": "none",
+            "server.headless": True,
+            "server.port": port,
+            "theme.primaryColor": "#1f7fbf",
+            "theme.baseFontSize": 14,
+        }
+    )
+    token = os.environ.get("GFLOWSTATE_TOKEN") or secrets.token_urlsafe(24)
+    guard = Guard(st.App(app.main, routes=routes.routes(base)), token, base, [host, *hosts])
+
+    def url(secret: str | None) -> str:
+        name = "127.0.0.1" if host == "0.0.0.0" else host
+        return f"http://{name}:{port}{base}/?" + urlencode(
+            {"token": secret} | ({"run": run} if run else {})
+        )
+
+    print(f"Open {url(token)}", flush=True)
+    if browser and _has_display():
+        threading.Thread(
+            target=webbrowser.open, args=[url(guard.launch_token)], daemon=True
+        ).start()
+    config = uvicorn.Config(
+        guard,
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=2,
+        h11_max_incomplete_event_size=2**20,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((host, port or DEFAULT_PORT))
+    except OSError as error:
+        if port is None:
+            return socket.create_server((host, 0))
+        raise InputError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another, or leave out --port."
+        ) from None
+
+
+def _has_display() -> bool:
+    """Over SSH, `webbrowser` would start a text browser in this terminal."""
+    return sys.platform != "linux" or any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    )

@@ -1,0 +1,158 @@
+"""Everything that the user has chosen, as one value that a URL can hold."""
+
+import base64
+import json
+import math
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from typing import Any
+
+from gflowstate.analysis.dag import Expansion
+from gflowstate.queries.projections import NEIGHBOURS
+from gflowstate.queries.run import ACROSS
+from gflowstate.queries.selection import Selection
+from gflowstate.queries.transitions import DIRECTIONS, METRICS
+
+PACKED_BYTES = 2**21
+OPTIONAL_NUMBERS = ("first", "last", "precision")
+CHOICES = {
+    "page": ("Explore", "Health", "Compare", "Console"),
+    "focus": ("", "ranking", "projection", "dag", "heatmap"),
+    "metric": METRICS,
+    "direction": tuple(DIRECTIONS),
+}
+LIMITS = {
+    "top": (1, 100),
+    "across": (3, 60),
+    "neighbours": (2, 200),
+    "budget": (10, 1_000),
+    "rows": (5, 150),
+    "sheet": (1, 200),
+    "final": (1, 100),
+}
+
+
+@dataclass(frozen=True)
+class View:
+    page: str = "Explore"
+    run: str = ""
+    first: int | None = None
+    last: int | None = None
+    focus: str = ""
+    selection: Selection | None = None
+    # Sample Ranking
+    rank_by: str = "reward"
+    top: int = 30
+    rank_lowest: bool = False
+    cumulative: bool = True
+    grouped: bool = False
+    # State Projection
+    colour: str = "reward"
+    scatter: bool = False
+    size_by: str = "reward"
+    across: int = ACROSS
+    neighbours: int = NEIGHBOURS
+    # DAG View
+    expansion: Expansion = Expansion()  # noqa: RUF009
+    merge: bool = True
+    budget: int = 80
+    precision: int | None = None
+    group: str = ""
+    # Transition Heatmap
+    metric: str = "probability"
+    direction: str = "forward"
+    lowest: bool = False
+    stops: bool = False
+    rows: int = 25
+    sheet: int = 1
+    # Compare and Console
+    others: tuple[str, ...] = ()
+    final: int = 25
+    query: str = ""
+
+    def parameters(self) -> dict[str, str]:
+        """Only what differs from the default."""
+        changed = {
+            f.name: getattr(self, f.name)
+            for f in fields(self)
+            if getattr(self, f.name) != f.default
+        }
+        return {name: _write(value) for name, value in changed.items()}
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, str]) -> "View":
+        """A value that is not valid gives way to the default."""
+        chosen = {}
+        for field in fields(cls):
+            if field.name in parameters:
+                with suppress(ValueError, TypeError, OverflowError, RecursionError, zlib.error):
+                    chosen[field.name] = _read(field.name, field.default, parameters[field.name])
+        return cls(**chosen)
+
+
+def _write(value: Any) -> str:
+    if isinstance(value, Selection):
+        return _pack([value.kind, value.items, value.neighbours])
+    if isinstance(value, Expansion):
+        return _pack([sorted(value.added), sorted(value.cut)])
+    if isinstance(value, tuple):
+        return json.dumps(value)
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _read(name: str, default: Any, text: str) -> Any:
+    if name == "selection":
+        return _selection(*_unpack(text))
+    if name == "expansion":
+        added, cut = _unpack(text)
+        return Expansion(frozenset(map(key, added)), frozenset((key(a), key(b)) for a, b in cut))
+    if name == "others":
+        return tuple(map(str, json.loads(text)))
+    if isinstance(default, bool):
+        return text == "1"
+    if name in LIMITS:
+        return min(max(int(text), LIMITS[name][0]), LIMITS[name][1])
+    if name in CHOICES and text not in CHOICES[name]:
+        raise ValueError(text)
+    return key(text) if name in OPTIONAL_NUMBERS else text
+
+
+def _selection(kind: str, items: list[Any], neighbours: int | None) -> Selection:
+    if kind == "search":
+        (text,) = items
+        return Selection(kind, (str(text).encode().decode(),))
+    numbers = len(items) if kind == "area" else 4 if kind == "bins" else 0
+    read = (*map(float, items[:numbers]), *map(key, items[numbers:]))
+    valid = kind in ("objects", "through", "transitions", "samples", "bins", "area") and all(
+        map(math.isfinite, read)
+    )
+    if (
+        not valid
+        or (kind in ("area", "transitions") and len(read) % 2)
+        or (kind == "bins" and not (len(read) > 4 and min(read[2:4]) > 0))
+    ):
+        raise ValueError(kind)
+    return Selection(kind, read, None if neighbours is None else key(neighbours))
+
+
+def key(value: Any) -> int:
+    """A whole number that Neo4j can hold."""
+    if not -(2**63) <= (number := int(value)) < 2**63:
+        raise ValueError(value)
+    return number
+
+
+def _pack(value: Any) -> str:
+    return (
+        base64.urlsafe_b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode()))
+        .decode()
+        .rstrip("=")
+    )
+
+
+def _unpack(text: str) -> Any:
+    return json.loads(
+        zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), PACKED_BYTES)
+    )

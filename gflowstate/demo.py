@@ -8,11 +8,11 @@ from gflowstate.environments.trainers.crystal import CrystalTrainer
 from gflowstate.environments.trainers.grid import GridTrainer
 from gflowstate.progress import Progress, silent
 
-ITERATIONS = {"grid": 10_000, "crystal": 3_000}
-LOG_EVERY = 10
+ITERATIONS = {"grid": 5_000, "crystal": 3_000}
+LOG_EVERY = 5
 ROLLOUTS_EVERY = 1_000
 GRID_FLOOR = 0.003
-GRID_SEED = 0
+GRID_SEED = 2  # it finds the four modes hundreds of iterations apart
 
 
 def train(environment: str, folder: Path, progress: Progress = silent) -> None:

@@ -15,8 +15,8 @@ BOUNDS = (
     "log_pf_stop",
     "counts_stop",
 )
-"""Per sample, the extremes of the transitions that it was the first to take, among those taken in
-one iteration only. They are most of a sparse run, and too many to index one by one."""
+"""Per sample, the extremes of the transitions that it alone had taken when it was stored. Those
+taken once are most of a sparse run, and too many to index one by one."""
 
 
 def state_key(text: str) -> int:

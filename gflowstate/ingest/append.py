@@ -26,7 +26,7 @@ FOLDED_ENTRIES = 200_000
 
 def append(database: Database, spool: Spool, info: RunInfo, progress: Progress) -> RunInfo:
     committer = Committer(database, info)
-    validation = set()
+    validation: set[int] = set()
     for number, chunk in enumerate(spool, 1):
         info = with_chunk(committer.info, chunk)
         if chunk.rows("validation"):
@@ -125,7 +125,6 @@ def _rewrite(
             properties["last"] = iterations[-1]
         else:
             properties |= {name: lists.get(name) for name in LISTS} | pages(lists)
-            if len(iterations) > 1:
-                properties.update(graph=graph, first=iterations[0], last=iterations[-1])
+            properties.update(graph=graph, first=iterations[0], last=iterations[-1])
         changed.append([*pairs[row["number"]].tolist(), properties, taken_by.tolist()])
     tx.run("ingest/extend", graph=graph, pairs=changed, fold=fold)

@@ -83,16 +83,17 @@ class Creation:
             properties["count"] = b - a
             properties["origin"] = taken_by[a]
             properties["samples"] = taken_by[a:b]
-            if len(iterations := properties["iterations"]) > 1:
+            if b - a > 1:
+                iterations = properties["iterations"]
                 properties.update(graph=self.graph, first=iterations[0], last=iterations[-1])
                 if len(iterations) >= PAGE:
                     properties.update(pages(properties))
-        self._bound(rows, entries)
+        self._bound(rows, entries, sizes)
         return stored
 
-    def _bound(self, rows: Ints, entries: Entries) -> None:
-        """Note on each sample the extremes of the one-iteration transitions that it introduced."""
-        once = np.bincount(entries.transition, minlength=len(rows))[entries.transition] == 1
+    def _bound(self, rows: Ints, entries: Entries, sizes: Ints) -> None:
+        """Note on each sample the extremes of the transitions that it alone took."""
+        once = sizes[entries.transition] == 1
         first_steps = rows[entries.transition[once]]
         owner = self.chunk.steps.sample[first_steps] - self.chunk.starts["samples"]
         stop = self.chunk.source[first_steps] == self.chunk.target[first_steps]

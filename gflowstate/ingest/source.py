@@ -24,7 +24,10 @@ class Source(Protocol):
 
     identity: str | None
     notes: Notes
-    fraction: float
+
+    @property
+    def fraction(self) -> float:
+        """How much has been read."""
 
     def read(self, positions: dict[str, Any]) -> Iterator[Record]:
         """The records that follow `positions`."""

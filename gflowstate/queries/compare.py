@@ -86,7 +86,7 @@ class Comparison:
         )
 
     def transitions(self, limit: int = 150) -> pd.DataFrame:
-        """By difference in forward probability, among those that both take in several iterations."""
+        """By difference in forward probability, among those that both take more than once."""
         a, b = (
             pd.DataFrame(
                 snapshot.read(

@@ -18,7 +18,7 @@ from gflowstate.queries.snapshot import Snapshot
 
 Iterations = tuple[float | None, float | None] | None
 
-ACROSS = 12
+ACROSS = 10
 FROZEN_TRANSITIONS = 5
 
 

@@ -81,7 +81,7 @@ def ranked(
 def _with_one_offs(
     snapshot: Snapshot, measure: Measure, parameters: dict[str, Any], repeated: list[Row]
 ) -> list[Row]:
-    """Merge in the transitions of a single iteration, visiting samples in order of their bounds."""
+    """Merge in the transitions taken once, visiting samples in order of their bounds."""
     sign, wanted = parameters["sign"], parameters["limit"]
     name = "counts" if measure.metric == "frequency" else measure.field
     bound = sign * snapshot.bounds(f"{name}_{'low' if sign > 0 else 'high'}")

@@ -55,9 +55,8 @@ def _named(snapshot: Snapshot, text: str, samples: pd.DataFrame) -> Card:
     ]
     rows.append(["Samples ending here", f"{len(samples):,}"])
     if len(samples):
-        rows.append(
-            ["Iterations", f"{samples['iteration'].min():,} to {samples['iteration'].max():,}"]
-        )
+        ends = dict.fromkeys(f"{end:,}" for end in samples["iteration"].agg(["min", "max"]))
+        rows.append(["Sampled at", " to ".join(ends)])
         whole = np.zeros(len(samples), np.int64)
         means = {
             name: groups.mean(whole, samples[name], 1)[0]

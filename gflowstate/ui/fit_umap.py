@@ -23,5 +23,5 @@ def _report(stage: str, fraction: float) -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_the_app, daemon=True).start()
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    _report("Reading features", 0.0)
+    _report("Reading features for UMAP", 0.0)
     projection(open_run(sys.argv[2]).snapshot(), int(sys.argv[1]), _report)

@@ -65,7 +65,7 @@ def of(run: str) -> list[Job]:
 def fit_umap(run: str, neighbours: int, progress: Progress) -> None:
     """In a process of its own: compiling UMAP would hold this one's interpreter for a minute."""
     command = [sys.executable, "-P", "-m", "gflowstate.ui.fit_umap", str(neighbours), run]
-    progress("Waiting", 0.0)
+    progress("Starting UMAP", 0.0)
     with (
         _fitting,
         subprocess.Popen(

@@ -62,7 +62,7 @@ def _news(request: Request) -> dict[str, Any]:
     view = View.of(request.query_params)
     running = [
         {
-            "label": f"{job.label}: {job.stage.lower() or 'working'} ({time.monotonic() - job.started:.0f} s)",
+            "label": f"{job.stage or job.label} ({time.monotonic() - job.started:.0f} s)",
             "fraction": job.fraction,
         }
         for job in jobs.of(view.run)

@@ -42,8 +42,9 @@ def serve(
             "server.fileWatcherType": "none",
             "server.headless": True,
             "server.port": port,
-            "theme.primaryColor": "#1f7fbf",
             "theme.baseFontSize": 14,
+            "theme.dark.primaryColor": "#3d9fdf",
+            "theme.light.primaryColor": "#1f7fbf",
         }
     )
     token = os.environ.get("GFLOWSTATE_TOKEN") or secrets.token_urlsafe(24)

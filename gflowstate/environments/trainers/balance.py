@@ -7,20 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+LOG_Z_RATE = 0.05
 
 
 class Adam:
-    def __init__(self, values: Array, rate: float) -> None:
-        self.values, self.rate = values, rate
+    def __init__(self, values: Array) -> None:
+        self.values = values
         self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
         self._steps = 0
 
-    def step(self, gradient: Array) -> None:
+    def step(self, gradient: Array, rate: float) -> None:
         self._steps += 1
         self._mean += 0.1 * (gradient - self._mean)
         self._square += 0.001 * (gradient**2 - self._square)
         scale = np.sqrt(self._square / (1 - 0.999**self._steps)) + 1e-8
-        self.values -= self.rate * self._mean / (1 - 0.9**self._steps) / scale
+        self.values -= rate * self._mean / (1 - 0.9**self._steps) / scale
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,12 @@ class Sampler:
         self, successor: Array, allowed: Array, traits: Array, rate: float, seed: int
     ) -> None:
         """`successor[state, action]` is the next state, or -1 where the action ends a trajectory."""
+        self.rate = rate
         self.random = np.random.default_rng(seed)
         self._successor, self._traits = successor, traits
         self._mask = np.where(allowed, 0.0, -np.inf)
-        self._rows = Adam(np.zeros((traits.max() + 1, allowed.shape[1])), rate)
-        self._log_z = Adam(np.zeros(1), 0.05)
+        self._rows = Adam(np.zeros((traits.max() + 1, allowed.shape[1])))
+        self._log_z = Adam(np.zeros(1))
         self._evaluate()
 
     @property
@@ -80,8 +82,8 @@ class Sampler:
         by_logit = taken - taken.sum(axis=1, keepdims=True) * np.exp(self.log_policy)
         gradient = np.zeros_like(self._rows.values)
         np.add.at(gradient, self._traits, by_logit[:, None])
-        self._rows.step(gradient)
-        self._log_z.step(2 * residual.mean(keepdims=True))
+        self._rows.step(gradient, self.rate)
+        self._log_z.step(2 * residual.mean(keepdims=True), LOG_Z_RATE)
         self._evaluate()
 
     def _evaluate(self) -> None:

@@ -23,9 +23,11 @@ class GridTrainer:
     ) -> None:
         self.cells = np.indices([side] * dimensions).reshape(dimensions, -1).T
         off = np.abs(self.cells / (side - 1) - 0.5)
-        self.rewards = floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
+        self.rewards: Array = (
+            floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
+        )
         self._strides = side ** np.arange(dimensions)[::-1]
-        self._log_pb = -np.log(np.maximum(1, (self.cells > 0).sum(axis=1)))
+        self._log_pb: Array = -np.log(np.maximum(1, (self.cells > 0).sum(axis=1)))
         axes = "xyz"[:dimensions] if dimensions <= 3 else map(str, range(dimensions))
         self._labels = np.array([*(f"+{axis}" for axis in axes), "stop"])
         number = np.arange(len(self.cells))
@@ -72,7 +74,7 @@ class GridTrainer:
         return self._batch(Walks(states, actions, lengths)) | {"rollout": True}
 
     def _batch(self, walks: Walks) -> dict[str, Any]:
-        log_pb: Array = np.where(walks.live, np.take(self._log_pb, walks.states), 0.0)[1:]
+        log_pb: Array = np.where(walks.live, self._log_pb[walks.states], 0.0)[1:]
         return {
             "states": self.cells[walks.states],
             "lengths": walks.lengths,

@@ -1,4 +1,4 @@
-// Transitions taken in one iteration only, among those that these samples introduced.
+// Transitions taken only once, by one of these samples.
 UNWIND $samples AS id
 MATCH (s:Sample {graph: $graph, id: id})
 WITH id, s.path AS path

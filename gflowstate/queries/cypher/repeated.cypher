@@ -1,4 +1,4 @@
-// Transitions taken in several iterations have `first` and `last`, and are indexed.
+// Transitions taken more than once have `first` and `last`, and are indexed.
 CALL () {
   MATCH (a)-[t:TRANSITION]->(b)
   WHERE t.graph = $graph AND t.last >= $first AND t.first <= $last

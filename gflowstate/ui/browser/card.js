@@ -48,9 +48,7 @@ function fill({ title, error, text, pictures = [], rows = [], charts = [] }) {
   );
   card.hidden = false;
   const size = { width: charts.length > 1 ? 225 : 380, height: 150 };
-  charts.forEach(({ data, layout }, index) => {
-    Plotly.newPlot(boxes[index], data, { ...styled(layout), ...size }, { staticPlot: true });
-  });
+  charts.forEach((chart, index) => Plotly.newPlot(boxes[index], ...styled(chart, size), { staticPlot: true }));
   place();
   card.querySelectorAll("img").forEach((image) => (image.onload = place));
 }

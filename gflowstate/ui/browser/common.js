@@ -40,12 +40,13 @@ export function whenThemeChanges(element, redraw) {
   observer.observe(document.querySelector(".stApp"), { attributeFilter: ["class"] });
 }
 
-// A figure from Python, in the page's colours.
-export function styled(layout) {
+// A figure from Python, in the page's colours: Plotly's data and layout.
+export function styled({ data, layout }, size) {
   const { ink, page, font } = theme();
   const axis = {
     automargin: true,
     zeroline: false,
+    ticks: "",
     gridcolor: "rgba(128, 128, 128, 0.18)",
     title: { standoff: 6 },
   };
@@ -61,6 +62,8 @@ export function styled(layout) {
       yaxis: axis,
     },
   };
+  // "page" stands for the page's own colour.
   const shapes = layout.shapes?.map((s) => (s.fillcolor === "page" ? { ...s, fillcolor: page } : s));
-  return { ...layout, shapes, template };
+  const traces = data.map((t) => (t.line?.color === "page" ? { ...t, line: { ...t.line, color: page } } : t));
+  return [traces, structuredClone({ ...layout, ...size, shapes, template })];
 }

@@ -55,7 +55,7 @@ export default async function (element) {
     plot.style.minHeight = `${figure.height ?? 0}px`;
     const isNew = !plot.on;
     const size = { width: plot.clientWidth, height: plot.clientHeight };
-    await Plotly.react(plot, figure.data, structuredClone({ ...styled(figure.layout), ...size }), CONFIG);
+    await Plotly.react(plot, ...styled(figure, size), CONFIG);
     if (isNew) listen();
   }
 

@@ -40,12 +40,14 @@ def network(
     places = layout(range(len(nodes)), links)
     layers = 1 + max((layer for layer, _ in places.values()), default=0)
     drawn = [_edge(edge, scale) for edge in edges]
-    room = max((len(edge["label"]) for edge in drawn), default=0) * 6 + (60 if layers < 12 else 24)
+    room = max((len(edge["label"]) for edge in drawn), default=0) * 6 + (60 if layers < 12 else 36)
+    # A long drawing is small on screen and has height to spare, which lengthens its edges.
+    pitch = extent[1] + (18 if layers < 12 else 70)
     for index, node in enumerate(nodes):
         node.pop("extent", None)
         node |= {
             "x": places[index][0] * (extent[0] + room),
-            "y": round(places[index][1] * (extent[1] + 18)),
+            "y": round(places[index][1] * pitch),
         }
     for state in helped:
         if state in parents:

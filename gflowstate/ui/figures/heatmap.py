@@ -55,7 +55,7 @@ def shared_scale(metric: str, values: Floats) -> Scale:
     if metric == "change":
         return Scale.around_zero(values, ("falling", "rising"))
     scale = Scale.over(values)
-    if metric == "probability" and not (scale.log and np.nanmedian(values) < 0.05):
+    if metric == "probability" and not (scale.log and np.nanquantile(values, 0.25) < 0.02):
         return Scale(0.0, max(1.0, scale.high))
     return scale
 
@@ -86,6 +86,20 @@ def heatmap(
     }
     # A heatmap alone has no box or lasso tool.
     data = [drawn, common.markers([table.edges[0]], [ranks[0]], {"opacity": 0})]
+    # A row of one or two thin cells is easily missed.
+    sampled = ~np.isnan(table.values)
+    row, column = np.nonzero(
+        sampled & (sampled.sum(axis=1, keepdims=True) <= sampled.shape[1] // 50)
+    )
+    square = {
+        "symbol": "square",
+        "size": 8,
+        "color": scale.position(table.values[row, column]),
+        "coloraxis": "coloraxis",
+    }
+    data.append(
+        common.markers((table.edges[column] + table.edges[column + 1]) / 2, ranks[row], square)
+    )
     shapes = []
     if taken is not None:
         style = {"symbol": "triangle-right", "size": 9, "color": colours.HIGHLIGHT}
@@ -116,6 +130,7 @@ def heatmap(
         },
         "coloraxis": scale.plotly(title),
         "shapes": shapes,
+        "margin": {"t": 24},
         "dragmode": "select",
         "uirevision": f"{offset} {len(ranks)} {table.edges[0]}",
     }
@@ -123,4 +138,4 @@ def heatmap(
         str(rank): f"move:{a}:{b}"
         for rank, a, b in zip(ranks, ranked["source_key"], ranked["target_key"], strict=True)
     }
-    return common.figure(data, layout, rows=rows, height=ROW_PIXELS * len(ranks) + 45)
+    return common.figure(data, layout, rows=rows, height=ROW_PIXELS * len(ranks) + 65)

@@ -37,8 +37,8 @@ def hexagons(grid: HexGrid, bins: Ints, values: Floats, scale: Scale) -> list[Tr
             outlines(
                 grid,
                 bins[steps == step],
-                colour,
-                0.5,
+                "page",
+                1,
                 fill="toself",
                 fillcolor=colour,
                 name="hexagons",
@@ -51,7 +51,7 @@ def hexagons(grid: HexGrid, bins: Ints, values: Floats, scale: Scale) -> list[Tr
 
 
 def outlines(grid: HexGrid, bins: Ints, colour: str, width: float, **extra: Any) -> Trace:
-    shape = np.vstack([0.95 * grid.corners(), [np.nan, np.nan]])
+    shape = np.vstack([grid.corners(), [np.nan, np.nan]])
     x, y = (grid.centres(bins)[:, None] + shape).reshape(-1, 2).T
     return common.lines(x, y, colour, width, **extra)
 
@@ -67,7 +67,11 @@ def points(
     snapshot: Snapshot, xy: Floats, objects: Ints, style: dict[str, Any], name: str
 ) -> Trace:
     return common.markers(
-        *xy[objects].T, style, common.tokens("object", snapshot.keys[objects]), name=name
+        xy[objects, 0],
+        xy[objects, 1],
+        style,
+        common.tokens("object", snapshot.keys[objects]),
+        name=name,
     )
 
 

@@ -112,7 +112,7 @@ def title(scene: Scene) -> str:
 
 def scale(scene: Scene) -> Scale:
     """The one that the heatmap's cells and the DAG's edges share."""
-    cells = _cells(scene).values.ravel() if len(scene.ranked) else []
+    cells = _cells(scene).values.ravel() if len(scene.ranked) else np.empty(0)
     return heatmap.shared_scale(
         scene.view.metric, np.concatenate([cells, [edge.value for edge in scene.edges]])
     )

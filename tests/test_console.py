@@ -1,0 +1,122 @@
+"""The Cypher console's guard and examples, against the real server."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from gflowstate.queries import console, examples
+from gflowstate.queries.console import QueryError, RefusedError
+from tests.support import cli, cypher, runs, walk
+
+REFUSED = {
+    "CREATE (:Intruder)": "update",
+    "MATCH (r:Run) SET r.name = 'x'": "update",
+    "MATCH (n) DETACH DELETE n": "update",
+    "MERGE (:Intruder)": "update",
+    "CALL () { CREATE (:Intruder) } RETURN 1": "update",
+    "FOREACH (x IN [1] | CREATE (:Intruder))": "update",
+    "UNWIND [1] AS x CALL (x) { RETURN x AS y } IN TRANSACTIONS RETURN y": "IN TRANSACTIONS",
+    "LOAD CSV FROM 'file:///missing.csv' AS row RETURN row": "LOAD CSV",
+    "CALL () { load /* quietly */ csv FROM 'file:///missing.csv' AS row RETURN row } RETURN row": "LOAD CSV",
+    "CREATE INDEX intruder FOR (n:Intruder) ON (n.x)": "administration",
+    "DROP INDEX gflowstate_state": "administration",
+    "SHOW USERS": "administration",
+    "SHOW DATABASES": "administration",
+    "SHOW TRANSACTIONS": "administration",
+    "SHOW SETTINGS": "administration",
+    "TERMINATE TRANSACTIONS 'neo4j-transaction-0'": "administration",
+    "CREATE USER intruder SET PASSWORD 'not-a-secret'": "administration",
+    "ALTER CURRENT USER SET PASSWORD FROM 'wrong' TO 'not-a-secret'": "administration",
+    "USE system CALL db.labels()": "administration",
+    "CALL dbms.listConfig()": "dbms.listConfig is not listed",
+    "CALL db.createLabel('Intruder')": "db.createLabel is not listed",
+    "CALL db.labels() YIELD label CALL db.clearQueryCaches() YIELD value RETURN value": "clearQueryCaches is not listed",
+}
+
+
+@pytest.fixture(scope="module")
+def run(load):
+    return load(runs.exact_grid(range(8), side=6), environment="grid")
+
+
+@pytest.mark.parametrize("query", REFUSED)
+def test_refusals_give_their_reason(database, run, query):
+    with pytest.raises(RefusedError, match=REFUSED[query]):
+        console.run_query(database, query, {})
+    assert cypher(database, "MATCH (n:Intruder) RETURN n") == []
+
+
+@pytest.mark.parametrize(
+    "prefix", ["PROFILE ", "EXPLAIN ", "CYPHER 5 ", "CYPHER runtime=slotted ", "RETURN 1; "]
+)
+def test_a_prefix_does_not_get_past_the_guard(database, prefix):
+    with pytest.raises(
+        (RefusedError, QueryError), match=r"Refused|conflicting|one statement|Invalid input"
+    ):
+        console.run_query(
+            database, prefix + "LOAD CSV FROM 'file:///missing.csv' AS row RETURN row", {}
+        )
+
+
+def test_harmless_queries_pass(database, run):
+    assert console.run_query(database, "RETURN 'LOAD CSV; CREATE' AS text;", {}).rows == [
+        ["LOAD CSV; CREATE"]
+    ]
+    assert ["State"] in console.run_query(database, "CALL db.labels()", {}).rows
+
+
+def test_the_row_limit_says_when_it_cut(database):
+    for size, cut in ((5, False), (6, True), (10**12, True)):
+        result = console.run_query(
+            database,
+            "UNWIND range(0, $n / 1000000) AS a UNWIND range(1, 1000000) AS b WITH a * 1000000 + b AS x LIMIT $n RETURN x",
+            {"n": size},
+            rows=5,
+        )
+        assert (result.rows, result.cut) == ([[1], [2], [3], [4], [5]], cut)
+
+
+def test_the_time_limit(database):
+    with pytest.raises(QueryError, match="time limit"):
+        console.run_query(
+            database,
+            "UNWIND range(1, 1000000) AS a UNWIND range(1, 1000000) AS b RETURN sum(a + b)",
+            {},
+            seconds=1,
+        )
+
+
+def test_errors_have_the_users_position(database):
+    with pytest.raises(QueryError, match="`m` not defined") as caught:
+        console.run_query(database, "MATCH (n)\nRETURN n, m", {})
+    assert (caught.value.line, caught.value.column) == (2, 11)
+
+
+def test_every_example_returns_rows(database, run):
+    snapshot = run.snapshot()
+    worked = examples.examples(snapshot)
+    assert len(worked) == 10
+    for example in worked:
+        result = console.run_query(
+            database,
+            example.query,
+            examples.bound_parameters(snapshot, (2, 7)) | example.parameters,
+        )
+        assert json.loads(json.dumps(result.records(), allow_nan=False)), example.title
+        assert bool(result.entities()[1]) == ("as a graph" in example.title)
+
+
+def test_the_command(load):
+    name = load([walk(["=1+1", "\x1b[31m"], 4)]).info.name
+    query = "MATCH (s:State {run: $run}) RETURN s.text AS text, $last + $n AS n ORDER BY text DESC"
+    ask = ("cypher", query, "--param", f"run={name}", "--param", "n=-6")
+    assert json.loads(cli(*ask, "--format", "json").stdout) == [
+        {"text": "=1+1", "n": -2},
+        {"text": "\x1b[31m", "n": -2},
+    ]
+    assert list(csv.reader(io.StringIO(cli(*ask, "--format", "csv").stdout)))[1] == ["'=1+1", "-2"]
+    assert "\x1b" not in cli(*ask).stdout
+    assert "Cut at 1 rows" in cli(*ask, "--limit", 1).stderr
+    assert cli("cypher", "CREATE (n)", ok=False).stderr.startswith("Error: Refused")

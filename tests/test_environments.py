@@ -1,0 +1,201 @@
+"""Built-in and users' environments, projections, merged graphs and comparisons."""
+
+import math
+import random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from gflowstate import GFlowStateError, open_run
+from gflowstate.analysis import projection
+from gflowstate.environments import crystal, registry
+from gflowstate.environments.guarded import GuardedEnvironment, Picture
+from gflowstate.ingest.importer import import_run
+from gflowstate.queries.compare import compare
+from tests.support import cypher, runs, stored_graph, walk, write_log
+
+EXAMPLES = {
+    "grid": ["[0, 0, 0]", "[3, 1, 7]"],
+    "sequence": ["ACD<", "ACE&K"],
+    "molecule": ["Cc1ccccc1O", "CCc1ccccc1N"],
+    "crystal": ["SG225 Pt4 Pd0 a=3.92", "SG229 Pt2 Pd6 a=5.5"],
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_built_in_environments(name):
+    texts = EXAMPLES[name]
+    environment = GuardedEnvironment(name, texts)
+    features = environment.features(texts)
+    assert np.isfinite(features).all() and (features[0] != features[1]).any()
+    assert ElementTree.fromstring(environment.summarize(texts).content.encode()).tag.endswith("svg")
+    assert environment.render(texts[0]) != environment.render(texts[1])
+    assert environment.attributes(texts[0]) and environment.errors == {}
+
+
+def test_partial_molecules_are_still_shown():
+    environment = GuardedEnvironment("molecule", [])
+    assert all(
+        environment.render(text).is_svg for text in ("*C.C1CC1", "c1cccc1", "C(C)(C)(C)(C)C")
+    )
+    assert [environment.render(text) for text in ("", "C1CC(")] == [Picture(""), Picture("C1CC(")]
+    assert environment.errors == {}
+
+
+def test_the_common_substructure_of_two_phenyls_is_a_phenyl():
+    from rdkit import Chem
+    from rdkit.Chem import rdFMCS
+
+    from gflowstate.environments import molecule
+
+    pair = list(map(molecule.parse, ["c1ccccc1CO", "Nc1ccccc1"]))
+    assert Chem.MolToSmiles(molecule._cut_out(pair[0], rdFMCS.FindMCS(pair).queryMol)) == "c1ccccc1"
+
+
+def test_crystals():
+    assert crystal.Cell(225, 4, 0, 3.9231).density == pytest.approx(21.46, abs=0.01)  # platinum
+    assert crystal.compositions(225) == [(0, 4), (4, 0), (4, 4)]
+    stages = ["start", "SG229", "SG229 Pt0", "SG229 Pt0 Pd6", "SG229 Pt0 Pd6 a=4.123456789012345"]
+    assert [crystal.Cell.parse(text).text for text in stages] == stages
+    assert len({GuardedEnvironment("crystal", []).render(text) for text in stages}) == 5
+
+
+def test_default_features_come_from_the_log_else_numbers_else_ngrams(load):
+    def places(states, **fields):
+        return (
+            load([walk(["s", state], **fields) for state in states])
+            .projection(None)[["x", "y"]]
+            .values.tolist()
+        )
+
+    assert places(["x=1 y=2"], features=[7, 8]) == [[7, 8]]
+    assert places(["x=1 y=-2.5", "x=3 y=1e-2"]) == [[1, -2.5], [3, 0.01]]
+    near, close, far = np.array(places(["hello there", "hello where", "C1CC1"]))
+    assert np.linalg.norm(near - close) < np.linalg.norm(near - far)
+
+
+def test_a_users_environment_overrides_only_what_it_needs_and_may_fail(load, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        """class Mine:
+    def features(self, texts):
+        return [[len(text), 1 / (len(text) - 2)] * 2000 for text in texts]
+
+    def render(self, text):
+        return f'<svg viewBox="0 0 9 9"><text>{1 / (len(text) - 2)}</text></svg>'
+"""
+    )
+    run = load(
+        [walk(["", "a" * n]) for n in range(1, 6)], environment=f"{tmp_path / 'mine.py'}:Mine"
+    )
+    assert run.projection(None)["x"].isna().tolist() == [False, True, False, False, False]
+    environment = run.snapshot().environment
+    assert environment.render("a").is_svg and environment.render("aa") == Picture("aa")
+    assert "aaa" in environment.summarize(["aaa"]).content
+    assert sorted(environment.errors) == ["features", "render"]
+    with pytest.raises(GFlowStateError, match="no attribute 'Other'"):
+        registry.load(f"{tmp_path / 'mine.py'}:Other")
+
+
+def test_an_entry_point(load, tmp_path, monkeypatch):
+    (tmp_path / "plugin-1.dist-info").mkdir()
+    (tmp_path / "plugin-1.dist-info" / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (tmp_path / "plugin-1.dist-info" / "entry_points.txt").write_text(
+        "[gflowstate.environments]\nshout = plugin:Shout\n"
+    )
+    (tmp_path / "plugin.py").write_text(
+        "class Shout:\n    def render(self, text):\n        return text.upper()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    run = load([{"kind": "header", "format": 1, "environment": "shout"}, walk("sa")])
+    assert run.snapshot().environment.render("a") == Picture("A")
+
+
+def test_a_projection_is_stored_and_later_objects_are_placed_in_it(database, name, tmp_path):
+    rng = random.Random(0)
+    records = [
+        walk(["", str(n)], n, features=[rng.gauss(9 * (n % 2), 1) for _ in range(30)])
+        for n in range(140)
+    ]
+    import_run(write_log(tmp_path / "log.jsonl", records[:120]), name)
+    before = open_run(name).projection(None)
+    import_run(write_log(tmp_path / "log.jsonl", records[120:], "a"), name)
+    after = open_run(name).projection(None)
+    assert after[:120].equals(before)
+    assert (np.sign(after["x"][120:].to_numpy()) == np.sign(before["x"][:20].to_numpy())).all()
+
+
+def test_objects_beyond_the_fitted_subset_land_among_their_neighbours():
+    anchors = np.array([[0.0, 0, 0]] * 5 + [[9, 9, 9]] * 5) + np.random.default_rng(0).random(
+        (10, 3)
+    )
+    fitted = projection.Map(
+        np.zeros(3), np.eye(3), anchors, np.repeat([[0.0, 0], [5, 7]], 5, axis=0)
+    )
+    placed = fitted.place(np.array([[9.5, 9.5, 9.5], anchors[0], [math.nan, 0, 0]]))
+    assert placed == pytest.approx(np.array([[5, 7], [0, 0], [math.nan] * 2]), nan_ok=True)
+
+
+def test_a_lower_precision_is_the_log_rounded_and_it_grows_with_the_run(
+    database, load, name, tmp_path
+):
+    def records(lengths):
+        return [
+            walk(["start", "SG225", f"SG225 Pt4 Pd0 a={a}"], n // 2, log_pf=[0, -n])
+            for n, a in enumerate(lengths)
+        ]
+
+    exact = records([3.51, 3.54, 4.02, 3.49, 4.0, 5.55555])
+    run = load(write_log(tmp_path / "log.jsonl", exact[:3]), run=name, environment="crystal")
+    first = run.coarsened(precision=1).info.graph
+    import_run(write_log(tmp_path / "log.jsonl", exact[3:], "a"), name)
+    coarse = open_run(name).coarsened(precision=1)
+    rounded = load(records([3.5, 3.5, 4.0, 3.5, 4.0, 5.6]))
+    assert coarse.info.graph == first
+    assert (
+        stored_graph(database, coarse.info.name)[:3]
+        == stored_graph(database, rounded.info.name)[:3]
+    )
+    assert coarse.history("SG225", "SG225 Pt4 Pd0 a=3.5")["forward"][0] == pytest.approx(
+        (1 + math.exp(-1)) / 2
+    )
+    assert (
+        cypher(database, "MATCH (r:Run) WHERE r.name STARTS WITH $run + ' ' RETURN r", run=name)
+        == []
+    )
+
+
+def test_grouping(crystal_demo, demo):
+    groups = crystal_demo.coarsened(group="space group").children("no space group")
+    assert sorted(groups["state"]) == ["space group 225", "space group 229"]
+    assert groups["count"].sum() == crystal_demo.info.samples
+    leaders = demo.ranking(top=4, grouped=True)["state"][-4:]
+    assert {tuple(int(x) > 9 for x in state.strip("[]").split(",")) for state in leaders} == {
+        (False, False),
+        (False, True),
+        (True, False),
+        (True, True),
+    }
+
+
+def test_comparing_two_runs(load):
+    def run(ends, p):
+        return load(
+            [
+                walk(["[0, 0]", end], n, log_pf=[math.log(p)], reward=n + 1)
+                for n, end in enumerate(ends)
+            ]
+        )
+
+    a, b = run(["[9, 0]"] * 3 + ["[0, 9]"], 0.9), run(["[9, 0]"] * 2 + ["[9, 9]"] * 6, 0.2)
+    pair = compare(a, b)
+    assert sorted(pair.bins()["difference"]) == [-0.75, 0.25, 0.5]
+    assert pair.exclusive_objects()[["run", "state", "samples"]].values.tolist() == [
+        [b.info.name, "[9, 9]", 6],
+        [a.info.name, "[0, 9]", 1],
+    ]
+    assert pair.transitions()[["target", "difference"]].values.tolist() == [
+        ["[9, 0]", pytest.approx(0.7)]
+    ]
+    with pytest.raises(GFlowStateError, match="share no projection"):
+        compare(a, load(runs.exact_grid([0], 3, 3))).bins()

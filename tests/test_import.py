@@ -1,0 +1,261 @@
+"""Importing, appending, replacing, exporting and deleting."""
+
+import gzip
+import json
+import math
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from gflowstate import GFlowStateError, open_run
+from gflowstate.database import catalogue
+from gflowstate.ingest import append, build, chunks
+from gflowstate.ingest.importer import import_run
+from gflowstate.queries.export import export_run
+from tests.support import ROOT, cypher, runs, stored_graph, walk, write_log
+
+COUNT = "MATCH (n) RETURN count(n) AS n"
+
+
+def test_the_graph_has_the_documented_shape(database, load):
+    half, quarter = math.log(0.5), math.log(0.25)
+    name = load(
+        [
+            walk(
+                "saab",
+                3,
+                log_pf=[half, half, half, quarter],
+                log_pb=[0, half, half],
+                actions=["p", "q", "r", "stop"],
+                loss=2,
+            ),
+            walk("sa", 3, log_pf=[quarter, half], log_pb=[0]),
+            walk("sa", 1, log_pf=[half, half], log_pb=[0]),
+        ]
+    ).info.name
+    moves = "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN b.text, t.action, t.count, t.iterations, t.counts, t.log_pf, t.log_pb ORDER BY b.text"
+    assert [list(row.values()) for row in cypher(database, moves, run=name)] == [
+        ["a", "p", 3, [1, 3], [1, 2], pytest.approx([half, math.log(0.375)]), [0, 0]],
+        ["b", "q, r", 1, [3], [1], [quarter], [quarter]],
+    ]
+    ends = "MATCH (:Run {name: $run}), (s:Sample {run: $run})-[:ENDS_AT]->(o {text: 'b'}) RETURN s.iteration, s.reward, s.log_reward, s.loss, o.log_pf"
+    assert list(cypher(database, ends, run=name)[0].values()) == [3, 1, 0, 2, [quarter]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pieces_and_chunks_give_the_graph_of_one_import(
+    database, load, name, tmp_path, monkeypatch, seed
+):
+    records = runs.awkward(seed, samples=150, iterations=30)
+    records.sort(key=lambda record: record["iteration"] * (seed > 0))
+    whole = stored_graph(database, load(records).info.name)
+    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 150)
+    monkeypatch.setattr(build, "STATEMENT_STEPS", 30)
+    monkeypatch.setattr(append, "WHOLE_ENTRIES", 4)
+    monkeypatch.setattr(append, "TAIL_ENTRIES", 3)
+    for start, end in [(0, 50), (50, 51), (51, 110), (110, 150)]:
+        assert (
+            import_run(write_log(tmp_path / "log.jsonl", records[start:end], "a"), name).added
+            == end - start
+        )
+    assert stored_graph(database, name) == whole
+    assert import_run(tmp_path / "log.jsonl", name).added == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"iteration": None}, "iteration"),
+        ({"iteration": 1.5}, "iteration"),
+        ({"states": []}, "states"),
+        ({"states": [[0, 0]]}, "states"),
+        ({"states": ["\ud800"]}, "states"),
+        ({"log_pb": [0.0]}, "log_pb"),
+        ({"log_pf": [0, 0, 0, 0]}, "log_pf"),
+        ({"log_pf": ["likely", 0]}, "log_pf"),
+        ({"reward": None}, "reward"),
+        ({"reward": -3}, "reward"),
+        ({"metrics": {"qed": "high"}}, "metrics.qed"),
+        ({"features": 3}, "features"),
+    ],
+)
+def test_a_bad_record_is_named_and_changes_nothing(
+    database, name, tmp_path, monkeypatch, change, field
+):
+    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 3)
+    log = write_log(tmp_path / "log.jsonl", [walk("sab")])
+    import_run(log, name)
+    before = stored_graph(database, name), cypher(database, COUNT)
+    write_log(log, [walk("sac"), walk("sad"), walk("sab") | change], "a")
+    for options in ({"run": name}, {"run": name, "replace": True}, {"run": f"{name}-new"}):
+        with pytest.raises(GFlowStateError, match=rf"log\.jsonl, line 4: field '{field}'"):
+            import_run(log, **options)
+    assert (stored_graph(database, name), cypher(database, COUNT)) == before
+
+
+def test_a_run_remembers_its_source(database, load, name, tmp_path):
+    first, second = (write_log(tmp_path / f"{x}.jsonl", [walk("s" + x)]) for x in "ab")
+    run = load(first, run=name)
+    with pytest.raises(GFlowStateError, match="--replace"):
+        import_run(second, name)
+    write_log(first, [walk("sz"), walk("sy")])
+    with pytest.raises(GFlowStateError, match="has changed since"):
+        import_run(first, name)
+    expected, before = stored_graph(database, load(second).info.name), cypher(database, COUNT)
+    import_run(second, name, replace=True)
+    assert run.samples()["state"].tolist() == ["b"]
+    assert (stored_graph(database, name), cypher(database, COUNT)) == (expected, before)
+
+
+def test_a_folder_of_ranks_and_resumed_jobs(database, tmp_path):
+    folder = tmp_path / "two.ranks"
+    folder.mkdir()
+    zero = write_log(folder / "0.jsonl", [walk("sa", 0), walk("sa", 0)])
+    write_log(folder / "1.jsonl", [walk("sb", 0)])
+    (folder / "notes.txt").write_text("not a log")
+    assert import_run(folder).run.name == "two.ranks"
+    write_log(zero, [walk("sa", 1)], "a")
+    write_log(folder / "2.jsonl", [walk("sc", 0)])
+    (folder / "0.jsonl.gz").write_bytes(gzip.compress(zero.read_bytes()))
+    zero.unlink()
+    assert import_run(folder).added == 2
+    assert open_run("two.ranks").children("s")["count"].tolist() == [3, 1, 1]
+
+
+def test_a_validation_set_can_be_added_and_corrected(load, tmp_path):
+    run, table = load([walk("sa")]), tmp_path / "set.csv"
+    for content in ("state,reward\na,1\nb,2\n", "state,reward\nb,3\nc,4\n"):
+        table.write_text(content)
+        import_run(None, run.info.name, validation=table)
+    assert dict(run.validation()[["state", "reward"]].to_numpy()) == {"a": 1, "b": 3, "c": 4}
+    assert run.info.validation == 3
+
+
+@pytest.mark.parametrize("ending", [".jsonl", ".jsonl.gz"])
+def test_export_then_import_gives_the_same_run(database, load, tmp_path, ending):
+    records = [
+        *runs.awkward(5),
+        walk("sab", log_reward=-800, log_pf=[-1, None], total_log_pf=-4, features=[0.1, 2, 3]),
+        walk("sa", log_pf=[-1], log_pb=[-0.5], kind="rollout"),
+        {
+            "kind": "validation",
+            "state": "v",
+            "reward": 2,
+            "metrics": {"m": 1},
+            "features": [1, 2, 3],
+        },
+    ]
+    run = load(records, environment="sequence")
+    export_run(run.snapshot(), tmp_path / f"out{ending}")
+    again = load(tmp_path / f"out{ending}")
+    assert stored_graph(database, again.info.name) == stored_graph(database, run.info.name)
+    assert again.info.environment == "sequence"
+    for table in ("samples", "validation", "rollouts", "trajectories"):
+        assert_frame_equal(getattr(again, table)(), getattr(run, table)())
+    export_run(again.snapshot(), tmp_path / "twice.jsonl")
+    assert '"features":[0.1,2.0,3.0]' in (tmp_path / "twice.jsonl").read_text()
+    with pytest.raises(GFlowStateError, match="already exists"):
+        export_run(run.snapshot(), tmp_path / "twice.jsonl")
+
+
+def test_delete_touches_only_this_products_run(database, load, name, monkeypatch):
+    monkeypatch.setattr(catalogue, "BATCH", 7)
+    cypher(
+        database,
+        "CREATE (:Run {name: $run})-[:HAS]->(:State {run: $run, text: 'theirs'})-[:TRANSITION {run: $run}]->(:Sample {run: $run})",
+        run=name,
+    )
+    other = load(runs.awkward(1)).info.name
+    before = stored_graph(database, other), cypher(database, COUNT)
+    run = load(runs.exact_grid(range(3), side=4), run=name, environment="grid")
+    run.bins()
+    run.coarsened(group="distance")
+    catalogue.delete_run(database, name)
+    assert (stored_graph(database, other), cypher(database, COUNT)) == before
+    assert cypher(
+        database, "MATCH (:Run {name: $run})-->(s)-->() RETURN s.text AS text", run=name
+    ) == [{"text": "theirs"}]
+
+
+def test_a_log_cannot_name_code_to_run(database, name, tmp_path):
+    (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    header = {"kind": "header", "format": 1, "environment": f"{tmp_path / 'trap.py'}:X"}
+    summary = import_run(write_log(tmp_path / "log.jsonl", [header, walk("sa")]), name)
+    open_run(name).bins(neighbours=None)
+    assert "not installed" in summary.notes[0]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_100_kb_state_and_a_10000_step_trajectory(load):
+    long = ["x" * 100_000, *map(str, range(10_000))]
+    run = load([walk(long, log_pf=[-0.1] * 10_000)])
+    assert run.trajectories(through="5000")["states"][0] == long
+    assert run.children(long[0])["state"].tolist() == ["0"]
+    assert len(run.transitions()) == 150
+
+
+def test_the_summary_counts_what_is_odd(database, name, tmp_path):
+    records = [walk("sa", loss=math.nan), walk("sas"), walk("sa", logpf=[0])]
+    notes = " ".join(import_run(write_log(tmp_path / "log.jsonl", records), name).notes)
+    for fact in ("'logpf'", "1 samples have a NaN or infinite loss", "1 trajectories return"):
+        assert fact in notes
+
+
+def test_newer_formats_are_refused(database, load):
+    with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
+        load([{"kind": "header", "format": 2}, walk("sa")])
+    info = load([walk("sa")]).info
+    set_format = "MATCH (r:Run {name: $run}) SET r.format = $format"
+    cypher(database, set_format, run=info.name, format=2)
+    for action in (
+        lambda: open_run(info.name),
+        lambda: import_run(info.source, info.name),
+        lambda: catalogue.delete_run(database, info.name),
+    ):
+        with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
+            action()
+    cypher(database, set_format, run=info.name, format=1)
+
+
+def test_the_frozen_log_and_graph_of_format_1_open_whole(database, load):
+    """The fixtures never change. A later format must read them, if need be by a migration."""
+    dump = json.loads(
+        (ROOT / "tests" / "fixtures" / "graph-1.json").read_text(),
+        object_hook=lambda o: bytes.fromhex(o["hex"]) if "hex" in o else o,
+    )
+    ids = [
+        cypher(
+            database, f"CREATE (n:{':'.join(labels)}) SET n = $p RETURN elementId(n) AS id", p=p
+        )[0]["id"]
+        for labels, p in dump["nodes"]
+    ]
+    for a, kind, b, p in dump["relationships"]:
+        cypher(
+            database,
+            f"MATCH (a), (b) WHERE elementId(a) = $a AND elementId(b) = $b CREATE (a)-[t:{kind}]->(b) SET t = $p",
+            a=ids[a],
+            b=ids[b],
+            p=p,
+        )
+    frozen, fresh = open_run("frozen-1"), load(ROOT / "tests" / "fixtures" / "log-1.jsonl")
+    assert (
+        fresh.info.samples,
+        fresh.info.validation,
+        fresh.info.rollouts,
+        fresh.info.environment,
+    ) == (72, 4, 1, "grid")
+    assert fresh.children("[0, 0]")[["state", "count"]].values.tolist() == [
+        ["[0, 1]", 70],
+        ["[1, 0]", 2],
+    ]
+    for table in (
+        "samples",
+        "validation",
+        "rollouts",
+        "trajectories",
+        "transitions",
+        "ranking",
+        "bins",
+        "health",
+    ):
+        assert_frame_equal(getattr(frozen, table)(), getattr(fresh, table)())

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 from gflowstate.environments.base import Environment
 from gflowstate.errors import GFlowStateError
 from gflowstate.ingest.logger import Logger
+from gflowstate.ingest.torchgfn import log_trajectories
 
 if TYPE_CHECKING:
     from gflowstate.queries.run import open_run
 
-__all__ = ["Environment", "GFlowStateError", "Logger", "open_run"]
+__all__ = ["Environment", "GFlowStateError", "Logger", "log_trajectories", "open_run"]
 
 
 def __getattr__(name: str) -> Any:

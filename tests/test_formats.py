@@ -361,9 +361,8 @@ def test_fuzzed_files_are_read_or_refused_plainly(tmp_path, name):
     }
     seed = seeds.get(name) or (tmp_path / f"seed.{name.split('.')[1]}").read_bytes()
     files = (saved(tmp_path, name, data) for data in mutations(seed, 400))
-    assert not all(
-        [survives(None, file) if name == "set.csv" else survives(file) for file in files]
-    )
+    outcomes = [survives(None, file) if name == "set.csv" else survives(file) for file in files]
+    assert not all(outcomes)
 
 
 def test_any_value_in_any_field_is_read_or_refused_plainly(tmp_path):

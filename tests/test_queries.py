@@ -254,7 +254,7 @@ def test_bins(skewed, span, across):
 
 
 def test_health(skewed):
-    records, validation, run = skewed
+    records, _, run = skewed
     table = run.health((5, 54), window=20)
     assert table[["first", "last"]].values.tolist() == [[5, 24], [25, 44], [45, 54]]
     for row in table.itertuples():

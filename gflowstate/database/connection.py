@@ -22,13 +22,21 @@ RETRY_SECONDS = 5.0
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
+class _Quiet(list[Any]):
+    """The driver formats every parameter for its debug log, even when that log is off."""
+
+    def __repr__(self) -> str:
+        return f"({len(self)} items)"
+
+
 class Transaction:
     def __init__(self, inner: neo4j.ManagedTransaction | neo4j.Transaction) -> None:
         self._inner = inner
 
     def run(self, name: str, /, **parameters: Any) -> list[Row]:
         """Run the named .cypher file."""
-        result = self._inner.run("CYPHER 5\n" + statement(name), parameters)
+        quiet = {key: _Quiet(x) if type(x) is list else x for key, x in parameters.items()}
+        result = self._inner.run("CYPHER 5\n" + statement(name), quiet)
         keys = result.keys()
         return [dict(zip(keys, record, strict=True)) for record in result]
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
+
 from gflowstate.database import folders
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.ingest.chunks import Chunk, read_chunks
@@ -63,7 +65,8 @@ class Spool:
 
 def with_chunk(info: RunInfo, chunk: Chunk) -> RunInfo:
     """The run with the totals that follow from the chunk alone."""
-    iterations = chunk.samples["iteration"].to_numpy()
+    tables = (chunk.blocks[kind][kind] for kind in ("samples", "rollouts"))
+    iterations = np.concatenate([table["iteration"].to_numpy() for table in tables])
     ends = [end for end in (info.first, info.last) if end is not None]
     ends += [int(iterations.min()), int(iterations.max())] if len(iterations) else []
     return replace(

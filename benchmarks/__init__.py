@@ -1,0 +1,1 @@
+"""Measures each operation beside its baseline. Run it with `make bench`."""

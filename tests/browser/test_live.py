@@ -1,0 +1,104 @@
+"""Runs that change under the app, and many sessions at once."""
+
+import subprocess
+
+import psutil
+
+from gflowstate import Logger
+from gflowstate.database.catalogue import delete_run, find_run
+from gflowstate.database.schema import state_key
+from gflowstate.ingest.importer import import_run
+from gflowstate.queries.selection import Selection
+from tests.support import COMMAND, eventually, runs, write_log
+from tests.support.app import App
+
+ZOOM = "document.querySelector('#gf-projection .gf-plot').layout.xaxis.range"
+
+
+def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path):
+    def train(iterations):
+        for record in runs.exact_grid(iterations, 8):
+            log.add(**record)
+
+    with (
+        Logger(tmp_path, environment="grid") as log,
+        subprocess.Popen(
+            [*COMMAND, "import", tmp_path, "--follow", "--run", name], stdout=subprocess.DEVNULL
+        ) as follower,
+    ):
+        try:
+            log.add_validation([entry["state"] for entry in runs.grid_validation(8)], 1.0)
+            train(range(10))
+            eventually(lambda: (info := find_run(database, name)) and info.samples == 160)
+            screen = visit(
+                run=name, selection=Selection("through", (state_key("[0, 0]"),)), colour="samples"
+            )
+            screen.page.locator("#gf-projection").hover()
+            screen.page.locator('#gf-projection [data-title="Zoom in"]').click()
+            screen.settle()
+            zoom, bins, edges = (
+                screen.page.evaluate(ZOOM),
+                screen.content("projection"),
+                screen.content("dag")["edges"],
+            )
+            train(range(10, 40))
+            screen.page.get_by_text("640 samples selected").wait_for()
+            screen.settle()
+        finally:
+            follower.terminate()
+    assert max(screen.traces("ranking", "sampled")[0]["x"]) == 39
+    assert screen.content("heatmap")["data"][0]["x"][-1] == 39.5
+    assert screen.content("projection") != bins and screen.content("dag")["edges"] != edges
+    assert screen.page.evaluate(ZOOM) == zoom
+
+
+def test_a_run_replaced_and_then_deleted_under_the_app(database, visit, load, name, tmp_path):
+    load(runs.exact_grid(range(5), 5), run=name)
+    screen = visit(run=name, selection=Selection("through", (state_key("[0, 0]"),)))
+    assert screen.selected == 80
+    import_run(write_log(tmp_path / "new.jsonl", runs.exact_grid(range(2), 5)), name, replace=True)
+    screen.page.get_by_text("32 samples selected").wait_for()
+    load(runs.exact_grid([0], 3))
+    delete_run(database, name)
+    screen.page.get_by_text("may have been deleted").wait_for()
+
+
+def test_ten_sessions_keep_their_own_selections(visit, load):
+    run = load(runs.exact_grid(range(20), 6))
+    states = [f"[{x}, {y}]" for x in range(5) for y in range(2)]
+    screens = [visit(run=run.info.name) for _ in states]
+    for screen, state in zip(screens, states, strict=True):
+        screen.page.get_by_label("Search for a state").fill(state)
+        screen.page.keyboard.press("Enter")
+    for screen, state in zip(screens, states, strict=True):
+        screen.page.get_by_text(
+            f"{len(run.trajectories(through=state))} samples selected"
+        ).wait_for()
+        assert screen.view.selection == Selection("search", (state,))
+
+
+def test_memory_levels_off_over_a_thousand_interactions(visit, load, record_property):
+    run = load(runs.exact_grid(range(1_000), 6, batch=2), environment="grid")
+    # One view is drawn, to keep this quick; each step is still a rerun with a new range.
+    steps = """async ([from, to]) => {
+        const box = document.querySelector('[aria-label="First iteration"]');
+        for (let n = from; n < to; n++) {
+            box.focus();
+            Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set.call(box, n % 990 + 1);
+            box.dispatchEvent(new Event('input', {bubbles: true}));
+            await new Promise((done) => setTimeout(done));
+            box.blur();
+            while (new URLSearchParams(location.search).get('first') != n % 990 + 1
+                || document.querySelector('.stApp').dataset.testScriptState !== 'notRunning')
+                await new Promise((done) => setTimeout(done, 5));
+        }
+    }"""
+    sizes = []
+    with App() as app:
+        for number, focus in enumerate(["ranking", "projection", "heatmap", "dag"] * 2):
+            screen = visit(app, run=run.info.name, focus=focus, top=3, rows=5, across=3)
+            screen.page.evaluate(steps, [125 * number, 125 * number + 125])
+            screen.page.goto("about:blank")
+            sizes.append(psutil.Process(app.process.pid).memory_info().rss / 2**20)
+    record_property("megabytes", sizes)
+    assert sizes[-1] - sizes[3] < 25, sizes

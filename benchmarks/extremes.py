@@ -1,0 +1,62 @@
+"""Runs of unusual shapes."""
+
+import statistics
+import time
+from pathlib import Path
+
+from benchmarks import generate, in_browser, measures
+from benchmarks.table import Table, median_seconds
+from gflowstate import open_run
+from gflowstate.queries import projections
+from tests.support.app import App, Screen
+
+
+def many_children(table: Table, browser: object, folder: Path, children: int) -> None:
+    measures.importing(generate.write(folder / "wide.jsonl", generate.wide(children)), None)
+    run = open_run("wide")
+    table.timed(
+        f"{children:,} children: `children()`", median_seconds(lambda _: run.children("root"), 5)
+    )
+    with App() as app:
+        screen = Screen(browser, app, run="wide")
+        started = time.perf_counter()
+        rows = screen.children("root")
+        table.timed(f"{children:,} children: open their table", time.perf_counter() - started)
+        add = rows.get_by_text("Add all on this page").click
+        table.timed(f"{children:,} children: add ten", in_browser.timed(screen, add))
+        assert screen.close() == []
+
+
+def large_selection(table: Table, browser: object, name: str, size: int) -> None:
+    """All trajectories through the source, in ranges that hold this many."""
+    run = open_run(name)
+    root = run.trajectories(iterations=(0, 0))["states"][0][0]
+    with App() as app:
+        times = []
+        for first in range(3):
+            screen = Screen(
+                browser, app, run=name, first=first, last=first + size // generate.BATCH - 1
+            )
+            times.append(in_browser.enter(screen, "Search for a state", root))
+            assert screen.selected == size and screen.close() == []
+    table.timed(f"Select {size:,} samples, {name}", statistics.median(times))
+
+
+def many_features(table: Table, browser: object, folder: Path, objects: int) -> None:
+    label = f"{objects:,} objects with 2,048 features"
+    seconds, memory = measures.importing(generate.featured(folder / "featured", objects), None)
+    table.timed(f"{label}: import", seconds)
+    table.size(f"{label}: importer's peak memory", memory)
+    snapshot = open_run("featured").snapshot()
+    table.timed(
+        f"{label}: PCA", median_seconds(lambda _: projections.projection(snapshot, None), 1)
+    )
+    with App() as app:
+        screen = Screen(browser, app, run="featured")
+        started = time.perf_counter()
+        moves = [in_browser.enter(screen, "First iteration", first) for first in range(1, 6)]
+        assert "PCA stands in" in screen.text("projection")
+        table.timed(f"{label}: move the range while UMAP runs", statistics.median(moves))
+        screen.page.locator("#gf-projection").get_by_text("UMAP 1").wait_for(timeout=1_800_000)
+        table.timed(f"{label}: until UMAP is shown", time.perf_counter() - started)
+        assert screen.close() == []

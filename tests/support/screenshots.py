@@ -1,0 +1,75 @@
+"""Takes the docs' screenshots from the demos, with a Neo4j of its own."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from gflowstate import Logger
+from gflowstate.database.local import LocalServer
+from gflowstate.environments.trainers.grid import GridTrainer
+from tests.support import ROOT, cli
+from tests.support.app import App, Screen, launch_chromium
+
+
+def hasty_run(folder):
+    trainer = GridTrainer(rate=0.02)
+    with Logger(folder, environment="grid") as log:
+        log.add_validation(**trainer.validation())
+        for iteration, batch in enumerate(trainer.train(5_001)):
+            if iteration % 5 == 0:
+                log.add_batch(iteration, **batch)
+    return folder
+
+
+def take(browser, app):
+    def screen(size=(1400, 760), **view):
+        opened = Screen(browser, app, **{"run": "demo-grid"} | view)
+        opened.page.set_viewport_size({"width": size[0], "height": size[1]})
+        opened.page.wait_for_timeout(2_500)
+        opened.settle()
+        return opened
+
+    def save(opened, name):
+        opened.page.wait_for_timeout(500)
+        opened.page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
+        assert opened.close() == []
+
+    overview = screen((1920, 1080))
+    for state in ("[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]"):
+        overview.expand(state)
+    save(overview, "overview")
+    save(screen(focus="ranking"), "ranking")
+    projection = screen(focus="projection", colour="loss")
+    projection.hover(projection.point("projection", 16.5, 3))
+    save(projection, "projection")
+    dag = screen(run="demo-crystal", focus="dag")
+    for state in ("start", "SG229", "SG229 Pt6"):
+        dag.expand(state)
+    dag.children("SG229 Pt6 Pd2")
+    save(dag, "dag")
+    heatmap = screen(focus="heatmap", metric="change", lowest=True, first=500)
+    heatmap.hover(heatmap.point("heatmap", 3_500, 6))
+    save(heatmap, "heatmap")
+    save(screen((1920, 1080), page="Health"), "health")
+    save(screen((1920, 1080), page="Compare", others=("hasty",)), "compare")
+    console = screen((1600, 1080), page="Console")
+    console.page.get_by_role("combobox", name="Examples").click()
+    console.page.get_by_role("option", name="The first three moves").click()
+    console.settle()
+    console.changing(console.page.get_by_role("button", name="Run").click)
+    save(console, "console")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(GFLOWSTATE_HOME=home, NEO4J_URI="")
+        try:
+            for demo in ("grid", "crystal"):
+                cli("demo", demo, "--no-ui")
+            cli("import", hasty_run(Path(home) / "hasty"))
+            with App() as running, sync_playwright() as playwright:
+                take(launch_chromium(playwright), running)
+        finally:
+            LocalServer().stop()

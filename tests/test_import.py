@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 
 from gflowstate import GFlowStateError, open_run
 from gflowstate.database import catalogue
-from gflowstate.ingest import append, build, chunks
+from gflowstate.ingest import build, chunks
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries.export import export_run
 from tests.support import ROOT, cypher, runs, stored_graph, walk, write_log
@@ -51,8 +51,6 @@ def test_pieces_and_chunks_give_the_graph_of_one_import(
     whole = stored_graph(database, load(records).info.name)
     monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 150)
     monkeypatch.setattr(build, "STATEMENT_STEPS", 30)
-    monkeypatch.setattr(append, "WHOLE_ENTRIES", 4)
-    monkeypatch.setattr(append, "TAIL_ENTRIES", 3)
     for start, end in [(0, 50), (50, 51), (51, 110), (110, 150)]:
         assert (
             import_run(write_log(tmp_path / "log.jsonl", records[start:end], "a"), name).added

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from gflowstate import GFlowStateError, open_run
 from gflowstate.ingest import append
 from gflowstate.ingest.importer import import_run
-from tests.support import cypher, naive, runs, walk, write_log
+from tests.support import cypher, naive, runs, stored_graph, walk, write_log
 
 SEEDS = st.integers(0, 3)
 SPANS = st.none() | st.tuples(st.integers(-2, 30), st.integers(0, 40))
@@ -74,7 +74,7 @@ def test_pages_of_transitions_join_up_despite_ties(stored, seed, metric, lowest)
     assert [row for page in pages for row in page.values.tolist()] == whole.values.tolist()
 
 
-def test_long_histories_with_pages_and_tails(database, name, tmp_path, monkeypatch):
+def test_long_histories_with_pages_and_tails(database, load, name, tmp_path, monkeypatch):
     monkeypatch.setattr(append, "WHOLE_ENTRIES", 100)
     monkeypatch.setattr(append, "TAIL_ENTRIES", 40)
     rng = random.Random(0)
@@ -95,6 +95,7 @@ def test_long_histories_with_pages_and_tails(database, name, tmp_path, monkeypat
     assert cypher(
         database, "MATCH ()-[t {run: $run}]->() WHERE t.tail_counts IS NOT NULL RETURN t", run=name
     )
+    assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
     run = open_run(name)
     for span in [
         None,
@@ -110,6 +111,44 @@ def test_long_histories_with_pages_and_tails(database, name, tmp_path, monkeypat
             )
     assert run.transitions("variance", lowest=True, limit=2)["value"].tolist() == close([0, 0])
     assert len(run.trajectories(through="s")) == len(records)
+
+
+@pytest.fixture(scope="module")
+def drifting(load):
+    """Forty long histories with gaps, unknowns, trends and constants, for the bounds to prune."""
+    rng = random.Random(1)
+    shapes = [
+        (rng.random(), rng.uniform(-1, 1) * (n % 3 > 0), rng.random() * (n % 4 > 0), rng.random())
+        for n in range(40)
+    ]
+    records = [
+        walk(
+            ["s", str(n)],
+            i,
+            log_pf=[
+                None
+                if n % 5 == 0 and rng.random() < 0.6
+                else -1.5 - level + trend * i / 400 - noise * rng.random() / 4,
+                -level,
+            ],
+        )
+        for i in range(400)
+        for n, (level, trend, noise, rate) in enumerate(shapes)
+        if rng.random() < rate
+    ]
+    run = load(records)
+    return lambda: (records, run)
+
+
+@given(
+    METRICS,
+    st.booleans(),
+    st.booleans(),
+    st.lists(st.integers(0, 399), min_size=2, max_size=2),
+    st.sampled_from([1, 4, 30]),
+)
+def test_bounds_never_drop_a_transition(drifting, metric, lowest, stops, span, limit):
+    check_transitions(*drifting(), metric, "forward", lowest, stops, sorted(span), limit, 0)
 
 
 @given(SEEDS, TEXTS, SPANS, st.booleans())

@@ -10,6 +10,8 @@ GRAPH_FORMAT = 1
 
 PAGE = 64
 """Entries of a history that one summary covers."""
+ORIGIN_STEPS = 2**17
+"""A transition's `origin` is its first sample's number times this, plus its step in that sample."""
 BOUNDS = (
     *(f"{name}_{end}" for name in ("log_pf", "log_pb", "counts") for end in ("high", "low")),
     "log_pf_stop",

@@ -88,7 +88,7 @@ def _extend(tx: Transaction, graph: int, index: StepIndex, pairs: Ints, stored: 
     folded = 0
     for row, first in zip(stored, earliest, strict=True):
         tail = len(row["tail"][0] or ())
-        must = row["size"] + tail < WHOLE_ENTRIES or first <= row["end"]
+        must = row["size"] < WHOLE_ENTRIES or first <= row["end"]
         if must or (tail >= TAIL_ENTRIES and folded < FOLDED_ENTRIES):
             folded += row["size"]
             if folded > len(folds) * FOLDED_ENTRIES:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gflowstate.database.blocks import METRIC
-from gflowstate.database.schema import BOUNDS, PAGE
+from gflowstate.database.schema import BOUNDS, ORIGIN_STEPS
 from gflowstate.ingest.chunks import Chunk, Ints, Steps
 from gflowstate.ingest.histories import Entries, Properties, pages
 
@@ -77,17 +77,20 @@ class Creation:
         stored = entries.lists()
         taken_by = steps.sample.tolist()
         spans = pairwise([0, *sizes.cumsum().tolist()])
-        for properties, row, (a, b) in zip(stored, rows.tolist(), spans, strict=True):
+        owners = self.chunk.steps.sample
+        origins = owners[rows] * ORIGIN_STEPS + rows - np.searchsorted(owners, owners[rows])
+        for properties, row, origin, (a, b) in zip(
+            stored, rows.tolist(), origins.tolist(), spans, strict=True
+        ):
             properties["run"] = self.run
             properties["action"] = self.chunk.actions[row]
             properties["count"] = b - a
-            properties["origin"] = taken_by[a]
+            properties["origin"] = origin
             properties["samples"] = taken_by[a:b]
             if b - a > 1:
                 iterations = properties["iterations"]
                 properties.update(graph=self.graph, first=iterations[0], last=iterations[-1])
-                if len(iterations) >= PAGE:
-                    properties.update(pages(properties))
+                properties.update(pages(properties))
         self._bound(rows, entries, sizes)
         return stored
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gflowstate.analysis.pages import summarize
 from gflowstate.database.schema import PAGE
 from gflowstate.ingest.chunks import Floats, Ints, Steps
 
@@ -102,25 +103,22 @@ class Entries:
 
 
 def pages(lists: Properties) -> Properties:
-    """Summaries of each PAGE entries, so that a query over a long range need not visit them all.
+    """Summaries of each PAGE entries, so that queries need not visit them all.
 
-    `counts_pages` has their sum. The others have three numbers a page: how many probabilities
-    are known, their mean, and the sum of their squared deviations.
+    `pages` counts the full ones. A shorter history has none.
     """
-    size = len(lists["iterations"]) // PAGE * PAGE
-    if not size:
+    if len(lists["iterations"]) < PAGE:
         return {}
-    summary = {"counts_pages": np.reshape(lists["counts"][:size], (-1, PAGE)).sum(1).tolist()}
+    stored: Properties = {"pages": len(lists["iterations"]) // PAGE}
+    iterations, counts = np.array(lists["iterations"]), np.array(lists["counts"])
     for name in DIRECTIONS:
-        with np.errstate(over="ignore", invalid="ignore"):
-            p = np.exp(np.reshape(lists[name][:size], (-1, PAGE)))
-            known = (~np.isnan(p)).sum(1)
-            # Shifted, so that a constant probability has a variance of exactly 0.
-            shift = np.nan_to_num(np.fmin.reduce(p, axis=1))
-            mean = shift + np.nansum(p - shift[:, None], axis=1) / np.maximum(known, 1)
-            squares = np.nansum((p - mean[:, None]) ** 2, axis=1)
-        summary[f"{name}_pages"] = np.column_stack([known, mean, squares]).ravel().tolist()
-    return summary
+        parts = zip(
+            ("iterations", "counts", name),
+            summarize(iterations, counts, lists[name], PAGE),
+            strict=True,
+        )
+        stored |= {f"{part}_pages": values.ravel().tolist() for part, values in parts}
+    return stored
 
 
 def _run_starts(*columns: Ints) -> Ints:

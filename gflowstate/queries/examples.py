@@ -40,8 +40,8 @@ def examples(snapshot: Snapshot) -> list[Example]:
             {"key": root, "stops": False},
         ),
         Example(
-            "The heatmap's query: rank the transitions that recur",
-            statement("queries/rank_repeated"),
+            "The heatmap's query: rank the transitions of 2 to 63 iterations",
+            statement("queries/rank_short"),
             ranking,
         ),
         Example(

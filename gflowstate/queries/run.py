@@ -12,7 +12,7 @@ from gflowstate.database.catalogue import RunInfo, require_run
 from gflowstate.database.connection import connect
 from gflowstate.database.schema import state_key
 from gflowstate.errors import InputError
-from gflowstate.queries import projections, trajectories, transitions
+from gflowstate.queries import projections, top_transitions, trajectories, transitions
 from gflowstate.queries.coarse import coarse_snapshot
 from gflowstate.queries.snapshot import Snapshot
 
@@ -154,7 +154,7 @@ class Run:
         """In rank order. A stop has no `target`."""
         snapshot = self.snapshot()
         measure = transitions.Measure(snapshot.span(iterations), metric, direction)
-        table = transitions.ranked(snapshot, measure, lowest, limit, offset, stops)
+        table = top_transitions.ranked(snapshot, measure, lowest, limit, offset, stops)
         return table.drop(columns=["source_key", "target_key"])
 
     def history(
@@ -220,7 +220,9 @@ class Run:
         snapshot = self.snapshot()
         span = snapshot.span(iterations)
         measure = transitions.Measure(span, "variance")
-        varied = transitions.ranked(snapshot, measure, False, FROZEN_TRANSITIONS, 0, True)["value"]
+        varied = top_transitions.ranked(snapshot, measure, False, FROZEN_TRANSITIONS, 0, True)[
+            "value"
+        ]
         evidence = _evidence(
             snapshot, span, varied.max() if len(varied) == FROZEN_TRANSITIONS else None
         )

@@ -1,4 +1,4 @@
-"""Transition ranking, neighbourhoods and histories, computed in Neo4j."""
+"""Transitions' values, neighbourhoods and histories, computed in Neo4j."""
 
 import math
 from collections.abc import Sequence
@@ -10,22 +10,12 @@ import pandas as pd
 
 from gflowstate.analysis.dag import Pair
 from gflowstate.analysis.groups import Floats
-from gflowstate.database.connection import Row
 from gflowstate.database.schema import PAGE
 from gflowstate.errors import InputError
 from gflowstate.queries.snapshot import Snapshot, Span
 
 METRICS = ("probability", "variance", "change", "frequency")
 DIRECTIONS = {"forward": "log_pf", "backward": "log_pb"}
-RANKED = {
-    "source": object,
-    "target": object,
-    "action": object,
-    "count": np.int64,
-    "value": np.float64,
-    "source_key": np.int64,
-    "target_key": np.int64,
-}
 
 
 @dataclass(frozen=True)
@@ -59,53 +49,6 @@ class Measure:
             # One more than is needed, for a run that grows meanwhile.
             "halves": [2**power for power in range(longest.bit_length(), -1, -1)],
         }
-
-
-def ranked(
-    snapshot: Snapshot, measure: Measure, lowest: bool, limit: int, offset: int, stops: bool
-) -> pd.DataFrame:
-    """Ties go to the transition that the log holds first."""
-    if limit < 0 or offset < 0:
-        raise InputError("limit and offset must not be negative.")
-    sign = 1 if lowest else -1
-    wanted = int(offset + limit)
-    parameters = measure.parameters(snapshot) | {"sign": sign, "stops": stops, "limit": wanted}
-    rows = snapshot.read("queries/rank_repeated", **parameters)
-    if wanted and measure.metric in ("probability", "frequency"):
-        rows = _with_one_offs(snapshot, measure, parameters, rows)
-    frame = pd.DataFrame(rows[offset:wanted], columns=list(RANKED)).astype(RANKED)
-    frame.loc[frame["source_key"] == frame["target_key"], "target"] = None
-    return frame
-
-
-def _with_one_offs(
-    snapshot: Snapshot, measure: Measure, parameters: dict[str, Any], repeated: list[Row]
-) -> list[Row]:
-    """Merge in the transitions taken once, visiting samples in order of their bounds."""
-    sign, wanted = parameters["sign"], parameters["limit"]
-    name = "counts" if measure.metric == "frequency" else measure.field
-    bound = sign * snapshot.bounds(f"{name}_{'low' if sign > 0 else 'high'}")
-    if parameters["stops"] and name != "log_pb":
-        bound = np.fmin(bound, sign * snapshot.bounds(f"{name}_stop"))
-    samples = np.flatnonzero(snapshot.in_range(measure.span) & ~np.isnan(bound))
-    samples = samples[np.argsort(bound[samples], kind="stable")]
-    with np.errstate(over="ignore"):
-        best = bound[samples] if name == "counts" else sign * np.exp(sign * bound[samples])
-    rows, done, size = repeated, 0, max(8, wanted // 8)
-    while done < len(samples) and not (
-        len(rows) == wanted and _beats(rows[-1], sign, best[done], samples[done])
-    ):
-        batch = samples[done : done + size].tolist()
-        rows = rows + snapshot.read("queries/rank_once", samples=batch, **parameters)
-        rows.sort(key=lambda r: (sign * r["value"], r["origin"], r["source_key"], r["target_key"]))
-        rows, done, size = rows[:wanted], done + size, min(3 * size, 5_000)
-    return rows
-
-
-def _beats(row: Row, sign: int, bound: float, sample: int) -> bool:
-    if math.isclose(sign * row["value"], bound, rel_tol=1e-15):  # NumPy and Java round exp apart
-        return bool(row["origin"] < sample)
-    return bool(sign * row["value"] < bound)
 
 
 def children(snapshot: Snapshot, key: int, span: Span, stops: bool = False) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.groups import Ints
 from gflowstate.database.catalogue import RunInfo, require_run
 from gflowstate.database.connection import Database
-from gflowstate.queries import coarse, projections, subgraph, transitions
+from gflowstate.queries import coarse, projections, subgraph, top_transitions, transitions
 from gflowstate.queries.run import Run
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import jobs
@@ -150,7 +150,9 @@ class Scene:
             (view.sheet - 1) * view.rows,
             view.stops,
         )
-        return graph.remember(("ranked", arguments), lambda: transitions.ranked(graph, *arguments))
+        return graph.remember(
+            ("ranked", arguments), lambda: top_transitions.ranked(graph, *arguments)
+        )
 
     @cached_property
     def outline(self) -> subgraph.Outline:

@@ -72,7 +72,7 @@ def stored_graph(database, name):
         return sorted(
             (key, _rounded(value))
             for key, value in values.items()
-            if not key.endswith(("_pages", "_counts"))
+            if not key.endswith(("pages", "_counts"))
         )
 
     queries = (

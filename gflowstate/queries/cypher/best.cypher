@@ -1,6 +1,4 @@
 // include queries/measure
 WITH a, b, t, count, value WHERE value < Infinity
-WITH a, b, t, count, value, t.origin AS origin
-ORDER BY value * $sign, origin, a.key, b.key LIMIT $limit
-RETURN a.text AS source, b.text AS target, t.action AS action, count, value, origin,
-  a.key AS source_key, b.key AS target_key
+WITH * ORDER BY value * $sign, t.origin LIMIT $limit
+// include queries/ranked_row

@@ -1,13 +1,13 @@
 // Gives each t that was taken in range its `count` and `value`.
 // include queries/span
 // Whole pages of entries are read from their summaries, and only the rest one by one.
-WITH *, CASE WHEN hi - lo < $page THEN [] ELSE
-  range((lo + $page - 1) / $page, CASE WHEN hi < size(t.counts_pages) * $page THEN hi / $page
-    ELSE coalesce(size(t.counts_pages), 0) END - 1)
-END AS pages
+WITH *, CASE WHEN hi - lo < $page THEN [] ELSE range(
+  (lo + $page - 1) / $page, CASE WHEN hi < t.pages * $page THEN hi / $page ELSE t.pages END - 1
+) END AS pages
 WITH *,
-  CASE WHEN pages = [] THEN range(lo, hi - 1)
-    ELSE range(lo, pages[0] * $page - 1) + range((pages[-1] + 1) * $page, hi - 1) END AS rest,
+  CASE WHEN pages = [] THEN range(lo, hi - 1) ELSE
+    [i IN range(lo, pages[0] * $page - 1) | i] + [i IN range((pages[-1] + 1) * $page, hi - 1) | i]
+  END AS rest,
   CASE WHEN hi - lo < size(its) THEN t.counts + coalesce(t.tail_counts, []) END AS counts,
   CASE WHEN $metric <> 'frequency' THEN t[$field] + coalesce(t['tail_' + $field], []) END AS logs,
   CASE WHEN pages <> [] THEN t.counts_pages END AS page_counts,
@@ -18,7 +18,7 @@ WITH *,
     reduce(n = reduce(n = 0, i IN rest | n + counts[i]), page IN pages | n + page_counts[page])
   END AS count,
   [i IN rest WHERE logs[i] < Infinity | exp(logs[i])] AS ps,
-  [page IN pages WHERE summaries[3 * page] > 0 | 3 * page] AS known
+  [page IN pages WHERE summaries[5 * page] > 0 | 5 * page] AS known
 WITH *,
   reduce(n = size(ps), k IN known | n + summaries[k]) AS n,
   coalesce(ps[0], summaries[known[0] + 1]) AS shift

@@ -1,5 +1,5 @@
 // Entries lo to hi (excluded) of t's lists lie in range. Each reduce is a binary search.
-WITH *, t.iterations + coalesce(t.tail_iterations, []) AS its
+WITH *, CASE WHEN t.tail_iterations IS NULL THEN t.iterations ELSE t.iterations + t.tail_iterations END AS its
 WITH *,
   CASE WHEN its[0] >= $first THEN 0 ELSE
     reduce(at = 0, half IN $halves | CASE WHEN its[at + half - 1] < $first THEN at + half ELSE at END)

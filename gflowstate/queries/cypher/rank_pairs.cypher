@@ -1,0 +1,2 @@
+// include database/pairs
+// include queries/best

@@ -1,2 +1,0 @@
-// include queries/repeated
-// include queries/best

@@ -61,9 +61,13 @@ def test_foreign_hosts_and_origins_are_refused(app):
         )
     stream = f"ws://{own}/_stcore/stream"
     for origin, headers in ((f"http://{own}", {}), ("http://evil.example", cookie)):
-        with pytest.raises(InvalidStatus):
-            connect(stream, origin=origin, additional_headers=headers, proxy=None)
-    connect(stream, origin=f"http://{own}", additional_headers=cookie, proxy=None).close()
+        with (
+            pytest.raises(InvalidStatus),
+            connect(stream, origin=origin, additional_headers=headers, proxy=None),
+        ):
+            pass
+    with connect(stream, origin=f"http://{own}", additional_headers=cookie, proxy=None) as accepted:
+        assert accepted.response.status_code == 101
 
 
 def forward(port):
@@ -94,7 +98,7 @@ def test_it_works_through_one_forwarded_port_under_a_base_path(visit, load):
         screen = visit(app, run=run.info.name)
         assert "Samples" in screen.hover(screen.point("projection", 1, 1))
         screen.expand("[0, 0]")
-        assert screen.download("dag", "download CSV").path().read_text().count("\n") == 3
+        assert screen.download("dag", "CSV").path().read_text().count("\n") == 3
         screen.page.goto("about:blank")
 
 
@@ -123,7 +127,7 @@ def test_users_text_stays_text(visit, load, browser, tmp_path):
         == 0
     )
 
-    ranking, bins = (screen.download(view, "download CSV") for view in ("ranking", "projection"))
+    ranking, bins = (screen.download(view, "CSV") for view in ("ranking", "projection"))
     assert (
         ranking.suggested_filename.replace("_", "").replace("-", "").replace(".csv", "").isalnum()
     )

@@ -117,7 +117,9 @@ def test_box_lasso_search_and_the_table_of_samples(visit, run):
     assert screen.selected == (samples["state"] == "[6, 1]").sum()
     screen.page.locator(".st-key-selected button").click()
     with screen.page.expect_download() as started:
-        screen.page.get_by_role("dialog").get_by_role("button", name="download CSV").click()
+        screen.page.get_by_role("dialog").get_by_test_id("stDownloadButton").locator(
+            "button"
+        ).click()
     rows = list(csv.DictReader(started.value.path().read_text().splitlines()))
     assert [int(row["sample"]) for row in rows] == samples["sample"][
         samples["state"] == "[6, 1]"
@@ -184,10 +186,7 @@ def test_every_setting_draws_and_downloads(visit, run):
     screen.choose("Group by", "Not grouped")
     screen.press("next")
     assert "#26" in screen.text("heatmap")
-    tables = {
-        view: screen.download(view, "download CSV").path().read_text().splitlines()
-        for view in VIEWS
-    }
+    tables = {view: screen.download(view, "CSV").path().read_text().splitlines() for view in VIEWS}
     assert [table[0].split(",")[0] for table in tables.values()] == [
         "iteration",
         "bin",
@@ -261,7 +260,7 @@ def test_the_console(visit, run):
     assert len(screen.content("result")["nodes"]) == 10
     ask("MATCH (s:Sample {run: $run}) WHERE s.iteration = $first RETURN s.id AS sample", "16 rows")
     with page.expect_download() as started:
-        page.get_by_role("button", name="download JSON").click()
+        page.get_by_role("button", name="JSON").click()
     assert sorted(row["sample"] for row in json.loads(started.value.path().read_text())) == list(
         range(800, 816)
     )

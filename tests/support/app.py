@@ -65,7 +65,7 @@ class Screen:
             viewport={"width": 1920, "height": 1080}, color_scheme="dark" if dark else "light"
         )
         self.page = context.new_page()
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(40_000)
         self._complaints = []
         self.page.on("pageerror", lambda error: self._complaints.append(str(error)))
         self.page.on(
@@ -195,6 +195,8 @@ class Screen:
     def download(self, view, label):
         self.page.locator(f".st-key-options-{view} button:visible").click()
         with self.page.expect_download() as started:
-            self.page.get_by_role("button", name=label).click()
+            self.page.locator(
+                "[data-testid=stDownloadButton] button:visible", has_text=label
+            ).click()
         self.page.keyboard.press("Escape")
         return started.value

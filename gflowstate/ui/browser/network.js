@@ -44,6 +44,7 @@ export default async function (element) {
     const began = performance.now();
     const duration = starts && content.nodes.length <= ANIMATED_NODES && !document.hidden ? MOVE_MS : 0;
     return new Promise(function frame(done) {
+      if (!element.isConnected) return done();
       const time = duration ? Math.min(1, (performance.now() - began) / duration) : 1;
       const mix = (a, b) => a + (b - a) * time * (2 - time);
       for (const { id, x, y } of content.nodes) {
@@ -102,7 +103,7 @@ export default async function (element) {
     if (id.startsWith("more:")) table.open(id.slice("more:".length));
     else element.send({ type: "click", items: [id] });
   });
-  network.on("resize", () => setTimeout(() => look(camera())));
+  network.on("resize", () => setTimeout(() => element.isConnected && look(camera())));
   fit.onclick = () => {
     userMoved = false;
     look(camera());

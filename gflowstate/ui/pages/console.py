@@ -10,7 +10,7 @@ from neo4j.graph import Node
 
 from gflowstate.database.schema import state_key
 from gflowstate.environments.guarded import Picture
-from gflowstate.errors import InputError
+from gflowstate.errors import GFlowStateError
 from gflowstate.queries import console, examples
 from gflowstate.queries.console import QueryError, Result
 from gflowstate.queries.selection import Selection
@@ -49,6 +49,11 @@ def show(scene: Scene) -> None:
     worked = {example.title: example for example in examples.examples(scene.snapshot)}
     if "cypher" not in state:
         state["cypher"] = scene.view.query or next(iter(worked.values())).query
+
+    def submit() -> None:
+        widgets.update(query=state["cypher"])
+        state["answer"] = _ask(scene, state["cypher"], state["parameters"])
+
     main, side = st.columns([72, 28])
     with side, st.container(border=True):
         widgets.say("Schema", "title")
@@ -62,17 +67,15 @@ def show(scene: Scene) -> None:
             _library("Examples", worked)
             _library("History", state.setdefault("history", {}))
         with st.form("console", border=False):
-            query = st.text_area("Cypher", key="cypher", height=210)
+            st.text_area("Cypher", key="cypher", height=210)
             with st.container(horizontal=True, vertical_alignment="bottom"):
-                extra = st.text_input("More parameters, as a JSON object", key="parameters")
-                asked = st.form_submit_button(
+                st.text_input("More parameters, as a JSON object", key="parameters")
+                st.form_submit_button(
                     "Run",
                     type="primary",
                     icon=":material/play_arrow:",
-                    on_click=lambda: widgets.update(query=state["cypher"]),
+                    on_click=submit,
                 )
-        if asked:
-            state["answer"] = _ask(scene, query, extra)
         if isinstance(answer := state.get("answer"), Result):
             _result(scene, answer)
         elif answer:
@@ -122,7 +125,7 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
     except QueryError as error:
         line = "".join(query.splitlines()[(error.line or 1) - 1 : error.line or 0])
         return str(error), line and f"{line}\n{' ' * ((error.column or 1) - 1)}^"
-    except InputError as error:
+    except GFlowStateError as error:
         return str(error), ""
 
 

@@ -111,7 +111,7 @@ def featured(folder: Path, objects: int, width: int = 2_048) -> Path:
             states = [["", f"family {c}", f"object {start + n}"] for n, c in enumerate(cluster)]
             features = (random.random((100, width)) < centres[cluster]).astype(float)
             log.add_batch(
-                start // 100,
+                np.arange(start, start + 100) // 10,
                 states,
                 log_pf=np.full((100, 2), -3.0),
                 reward=1 + cluster + random.random(100),

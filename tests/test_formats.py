@@ -153,6 +153,7 @@ def test_validation_sets_in_every_format(tmp_path):
         ("state,reward,Reward\na,1,2\n", "'reward' appears twice"),
         ("state,score\na,1\n", "needs 'state', and 'reward'"),
         ("a,1\nb,2\n", "no header"),
+        ("state,reward\na,1\nb,2\nTotal,3\n", "line 4: .* a total of the rows above"),
         ("state,reward\né,1\n".encode("cp1252"), "not UTF-8"),
     ],
 )
@@ -271,6 +272,8 @@ def test_damage_in_the_middle_is_named(tmp_path):
     for damage in (line[:20] + b"\n", line[:20], b"\0" * 30, b"\xff\xfe\n"):
         with pytest.raises(InputError, match=r"log\.jsonl, line 2: not"):
             read(saved(tmp_path, "log.jsonl", line + damage + line))
+    with pytest.raises(InputError, match="line 1: not one JSON object"):
+        read(saved(tmp_path, "log.jsonl", line.replace(b"\n", b"\r") * 2))
     zipped = bytearray(gzip.compress(line * 50))
     zipped[-6] ^= 1
     with pytest.raises(InputError, match="damaged gzip"):

@@ -107,6 +107,8 @@ class JsonLinesReader(Reader):
             raise self.error(place, "its lists or objects are nested too deeply") from None
         except ValueError as error:
             started = line.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\0")[:1] in (b"{", b"")
+            # More after a whole object is not a cut: the lines end in something else.
+            started = started and getattr(error, "msg", "") != "Extra data"
             if not line.endswith(b"\n") and (started or codecs.BOM_UTF8.startswith(line)):
                 return None
             if isinstance(error, UnicodeDecodeError):

@@ -86,11 +86,8 @@ def _trajectory(reader: Reader, rows: list[Row]) -> Record:
         if row["step"] != due:
             raise reader.error(row["place"], f"field 'step' is {row['step']} where {due} is due")
     first, last = rows[0], rows[-1]
-    shifted = len(rows) > 1 and any(
-        first.get(name) is None and all(row.get(name) is not None for row in rows[1:])
-        for name in ("log_pf", "log_pb")
-    )
-    if shifted or last.get("log_pb"):
+    shifted = first.get("log_pf") is first.get("log_pb") is None and last.get("log_pf") is not None
+    if last.get("log_pb") or (shifted and all(row["log_pf"] is not None for row in rows[1:])):
         raise reader.error(
             last["place"],
             "log_pf and log_pb seem to describe the move into each row's state. They must "

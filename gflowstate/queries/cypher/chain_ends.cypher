@@ -3,8 +3,6 @@ MATCH (start:State {graph: $graph, key: key})
 MATCH (start) ((s)-[:TRANSITION]->() WHERE
   // include queries/is_link
 )* (end)
-WITH end AS s
-WHERE NOT (
-  // include queries/is_link
-)
-RETURN collect(s.key) AS keys
+WITH key, end ORDER BY size(s) DESC
+WITH key, collect(end.key)[0] AS furthest
+RETURN collect(furthest) AS keys

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from gflowstate.errors import GFlowStateError, InputError
 from gflowstate.progress import progress_bars
+from gflowstate.terminal import print_rows, printable, tell
 
 if TYPE_CHECKING:
     from gflowstate.ingest.importer import Summary
@@ -45,7 +46,7 @@ def main() -> None:
     try:
         app()
     except (GFlowStateError, OSError) as error:
-        _tell(f"Error: {error}")
+        tell(f"Error: {error}")
         sys.exit(1)
 
 
@@ -103,7 +104,7 @@ def import_(
     if follow:
         if path is None:
             raise InputError("--follow needs the log's folder or file.")
-        _tell(f"Following {path}. Press Ctrl+C to stop.")
+        tell(f"Following {path}. Press Ctrl+C to stop.")
         told: set[str] = set()
         for summary in importer.follow(path, run, **options):
             _report(summary, [note for note in summary.notes if note not in told])
@@ -170,9 +171,10 @@ def cypher(
             spreadsheet.to_csv(pd.DataFrame(result.records(), columns=result.columns, dtype=object))
         )
     else:
-        _print(result.records(), result.columns, output == Format.json)
+        as_json = output == Format.json
+        print_rows(result.records() if as_json else result.briefs(), result.columns, as_json)
     if result.cut:
-        _tell(f"Cut at {limit:,} rows. Raise --limit to see more.")
+        tell(f"Cut at {limit:,} rows. Raise --limit to see more.")
 
 
 @app.command()
@@ -197,9 +199,9 @@ def runs(as_json: AsJson = False) -> None:
     for row in rows:
         row["status"] = "complete" if row["status"] in ("complete", "renaming") else "incomplete"
     if rows or as_json:
-        _print(rows, columns, as_json)
+        print_rows(rows, columns, as_json)
     else:
-        _tell("There are no runs yet. Try `gflowstate demo` or `gflowstate import PATH`.")
+        tell("There are no runs yet. Try `gflowstate demo` or `gflowstate import PATH`.")
 
 
 @app.command()
@@ -240,7 +242,7 @@ def diagnose(run: str, as_json: AsJson = False) -> None:
         print(json.dumps(findings, indent=2))
     else:
         print(
-            "\n\n".join(f"{f['kind']}: {_printable(f['message'])}" for f in findings)
+            "\n\n".join(f"{f['kind']}: {printable(f['message'])}" for f in findings)
             or "No findings."
         )
 
@@ -290,7 +292,7 @@ def _report(summary: "Summary", notes: list[str]) -> None:
         f"Imported {summary.added:,} new samples into {run.name!r}. It has {run.samples:,} samples, "
         f"{run.steps:,} steps, {run.states:,} states, {run.transitions:,} transitions, "
         f"{run.objects:,} objects{validation}, and iterations {run.first:,} to {run.last:,}.",
-        *map(_printable, notes),
+        *map(printable, notes),
         sep="\n",
         flush=True,
     )
@@ -304,31 +306,3 @@ def _parameter(given: str) -> tuple[str, Any]:
         return name, value if name == "run" else json.loads(value)
     except ValueError:
         return name, value
-
-
-def _print(rows: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
-    from gflowstate.queries.spreadsheet import cell_text
-
-    if as_json:
-        print(json.dumps(rows, indent=2))
-        return
-    cells = [columns, *([cell_text(row[name]) for name in columns] for row in rows)]
-    lines = [["" if cell is None else _printable(str(cell)) for cell in line] for line in cells]
-    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
-        )
-
-
-def _printable(text: str) -> str:
-    """A log's control characters must not reach the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
-
-
-def _tell(message: str) -> None:
-    print(_printable(message), file=sys.stderr)

@@ -156,7 +156,8 @@ class Logger:
     def _trajectory(self, fields: Record, rollout: bool) -> Record:
         record = {name: plain(value) for name, value in fields.items() if value is not None}
         record["states"] = self._texts(record.get("states"))
-        if (actions := record.get("actions")) and hasattr(actions[0], "tolist"):
+        actions = record.get("actions")
+        if isinstance(actions, list) and actions and hasattr(actions[0], "tolist"):
             record["actions"] = list(map(plain, actions))
         return {"kind": "rollout", **record} if rollout else record
 

@@ -61,6 +61,9 @@ class Result:
         """Strict JSON values."""
         return [dict(zip(self.columns, map(plain, row), strict=True)) for row in self.rows]
 
+    def briefs(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, map(brief, row), strict=True)) for row in self.rows]
+
     def entities(self) -> tuple[list[Node], list[Relationship]]:
         found = {entity.element_id: entity for entity in _entities(self.rows)}.values()
         return [e for e in found if isinstance(e, Node)], [
@@ -171,3 +174,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value).replace("inf", "Infinity").replace("nan", "NaN")
     return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def brief(value: Any) -> Any:
+    """For a table's cell: nodes and relationships by name, without their long lists."""
+    if isinstance(value, Node):
+        return f"({':'.join(sorted(value.labels))} {value.get('text', value.get('name', value.get('id', '')))})"
+    if isinstance(value, Relationship):
+        return f"-[{value.get('action') or value.type}]-"
+    if isinstance(value, Path):
+        steps = zip(value.relationships, value.nodes[1:], strict=True)
+        return brief(value.start_node) + "".join(brief(move) + brief(node) for move, node in steps)
+    return list(map(brief, value)) if type(value) is list else plain(value)

@@ -174,8 +174,7 @@ class Snapshot:
             self._table(kind, [kind])[kind].select(["key", "text"])
             for kind in ("validation", "rollouts")
         ]
-        table = blocks.concatenate(tables)
-        return table.filter(~pd.Index(table["key"].to_numpy()).duplicated())
+        return _distinct(blocks.concatenate(tables))
 
     @property
     def _sample_parts(self) -> dict[str, pa.Table]:
@@ -212,8 +211,14 @@ class Snapshot:
             tables = {
                 name: blocks.concatenate(found).combine_chunks() for name, found in pieces.items()
             }
+            if "objects" in tables:
+                tables["objects"] = _distinct(tables["objects"])
             self.carried[kind] = tables
         return tables
+
+
+def _distinct(objects: pa.Table) -> pa.Table:
+    return objects.filter(~pd.Index(objects["key"].to_numpy()).duplicated())
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:

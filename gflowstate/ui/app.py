@@ -60,7 +60,7 @@ def main() -> None:
 
 def _page(database: Database, runs: dict[str, RunInfo]) -> None:
     view = current()
-    bar = st.container(key="bar", horizontal=True, vertical_alignment="center", gap="small")
+    bar = st.container(key="bar", horizontal=True, vertical_alignment="center", gap="xsmall")
     with bar:
         widgets.say("GFlowState", "brand", width="content")
         widgets.setting(
@@ -71,7 +71,7 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             required=True,
             label_visibility="collapsed",
         )
-        widgets.choice("run", "Run", list(dict.fromkeys([*runs, view.run])), str, 190, OF_ONE_RUN)
+        widgets.choice("run", "Run", list(dict.fromkeys([*runs, view.run])), str, 170, OF_ONE_RUN)
     notices = st.container(key="notices")
     if view.run not in runs:
         widgets.say(
@@ -104,7 +104,7 @@ def _range(scene: Scene) -> None:
         update(first=start if start > low else None, last=end if end < high else None, sheet=1)
 
     widgets.say("Iterations", "label", width="content")
-    box = {"min_value": low, "max_value": high, "label_visibility": "collapsed", "width": 74}
+    box = {"min_value": low, "max_value": high, "label_visibility": "collapsed", "width": 66}
     widgets.bound(
         st.number_input, "first", first, lambda new: move(new, last), label="First iteration", **box
     )
@@ -133,7 +133,7 @@ def _selection(scene: Scene) -> None:
         label="Search for a state",
         placeholder="Search for a state",
         label_visibility="collapsed",
-        width=170,
+        width=135,
     )
     count = (
         "Nothing"
@@ -144,8 +144,7 @@ def _selection(scene: Scene) -> None:
         f"{count} selected",
         key="selected",
         disabled=selection is None,
-        icon=":material/table:",
-        width=205,
+        width=180,
     ):
         samples.show(scene)
     st.button(

@@ -82,6 +82,7 @@ class Scale:
                 "tickvals": places,
                 "ticktext": labels,
                 "thickness": 10,
+                "len": 0.9,
                 "outlinewidth": 0,
             },
         }

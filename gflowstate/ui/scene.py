@@ -88,7 +88,7 @@ class Scene:
         """What the DAG and the heatmap show; None while a merged graph is being built."""
         view, snapshot = self.view, self.snapshot
         group = view.group if view.group and view.group in self.attributes else None
-        precision = view.precision if view.precision in snapshot.environment.precisions else None
+        precision = {str(p): p for p in snapshot.environment.precisions}.get(view.precision)
         if group is None and precision is None:
             return snapshot
         job = self._job(

@@ -16,7 +16,7 @@ from gflowstate.queries.selection import Selection
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
 
 PACKED_BYTES = 2**21
-OPTIONAL_NUMBERS = ("first", "last", "precision")
+OPTIONAL_NUMBERS = ("first", "last")
 CHOICES = {
     "page": ("Explore", "Health", "Compare", "Console"),
     "focus": ("", "ranking", "projection", "dag", "heatmap"),
@@ -58,7 +58,7 @@ class View:
     expansion: Expansion = Expansion()  # noqa: RUF009
     merge: bool = True
     budget: int = 80
-    precision: int | None = None
+    precision: str = ""
     group: str = ""
     # Transition Heatmap
     metric: str = "probability"

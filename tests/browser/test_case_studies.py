@@ -173,4 +173,4 @@ def test_a_finding_sets_the_range_and_selection_and_runs_compare(visit, load):
     assert any(
         text.startswith("A 100%") for text in screen.content("difference")["data"][-1]["text"]
     )
-    assert "Objects that only one run sampled" in screen.text()
+    assert "Objects that only one run ever sampled" in screen.text()

@@ -24,7 +24,7 @@ def hasty_run(folder):
 
 
 def take(browser, app):
-    def screen(size=(1400, 760), **view):
+    def screen(size=(1366, 768), **view):
         opened = Screen(browser, app, **{"run": "demo-grid"} | view)
         opened.page.set_viewport_size({"width": size[0], "height": size[1]})
         opened.page.wait_for_timeout(2_500)

@@ -13,7 +13,7 @@ export function networkOptions({ ink, page }) {
       picture: { shape: "image", size: 36, color: colour, shapeProperties: { useBorderWithImage: true, interpolation: false } },
       text: { shape: "box", color: colour, font: { color: ink, face: "monospace", align: "left" } },
       more: { shape: "box", margin: 8, ...button },
-      less: { shape: "circle", margin: 2, ...button },
+      less: { shape: "box", margin: { top: 1, bottom: 1, left: 4, right: 4 }, ...button },
     },
     edges: {
       smooth: false,

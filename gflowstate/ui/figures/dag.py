@@ -44,7 +44,6 @@ def network(
     # A long drawing is small on screen and has height to spare, which lengthens its edges.
     pitch = extent[1] + (18 if layers < 12 else 70)
     for index, node in enumerate(nodes):
-        node.pop("extent", None)
         node |= {
             "x": places[index][0] * (extent[0] + room),
             "y": round(places[index][1] * pitch),
@@ -57,8 +56,8 @@ def network(
                     "id": f"less:{state}",
                     "label": "−",
                     "group": "less",
-                    "x": owner["x"] + extent[0] // 2 + 4,
-                    "y": owner["y"] - extent[1] // 2 + 6,
+                    "x": owner["x"] + owner["extent"][0] // 2,
+                    "y": owner["y"] - owner["extent"][1] // 2,
                 }
             )
     drawn += [

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gflowstate.analysis.diagnosis import Finding
@@ -80,15 +81,13 @@ def curves(
                 | style
             )
         values = pd.concat([table[name] for table in tables.values()])
-        log = (
-            name in ("loss", "d_variance", "reward", "top_reward")
-            and colours.Scale.over(values).log
-        )
+        scale = colours.Scale.over(values)
+        log = scale.log and name in ("loss", "d_variance", "reward", "top_reward")
         layout[f"yaxis{suffix}"] = {
             "type": "log" if log else "linear",
             "exponentformat": "power",
             "nticks": 5,
-        }
+        } | ({"dtick": max(1, round(np.log10(scale.high / scale.low) / 4))} if log else {})
         layout[f"xaxis{suffix}"] = {
             "title": {"text": "Iteration" * (index + columns >= len(names))},
             "showgrid": False,

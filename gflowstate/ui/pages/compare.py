@@ -4,7 +4,7 @@ import streamlit as st
 
 from gflowstate.database.catalogue import list_runs
 from gflowstate.errors import InputError
-from gflowstate.queries.compare import Comparison
+from gflowstate.queries.compare import Comparison, compare
 from gflowstate.queries.run import Run
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.ui import components, widgets
@@ -71,8 +71,8 @@ def show(scene: Scene) -> None:
         (
             middle,
             "objects",
-            "Objects that only one run sampled",
-            a.remember(("exclusive", key), pair.exclusive_objects),
+            "Objects that only one run ever sampled",
+            a.remember(("exclusive", b.info), lambda: compare(Run(a), Run(b)).exclusive_objects()),
         ),
         (
             right,

@@ -130,13 +130,14 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
 
 
 def _result(scene: Scene, result: Result) -> None:
-    records = result.records()
-    table = pd.DataFrame(records, columns=result.columns, dtype=object)
+    def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+        return pd.DataFrame(rows, columns=result.columns, dtype=object)
+
     nodes = result.entities()[0]
     with st.container(horizontal=True, vertical_alignment="center"):
         cut = " The result was cut there; narrow the query to see the rest." * result.cut
         widgets.say(
-            f"{len(records):,} row{'s' * (len(records) != 1)} in {result.seconds:.2f} s.{cut}",
+            f"{len(result.rows):,} row{'s' * (len(result.rows) != 1)} in {result.seconds:.2f} s.{cut}",
             "problem" if result.cut else "text",
         )
         if selection := _selection(scene, result, nodes):
@@ -145,13 +146,17 @@ def _result(scene: Scene, result: Result) -> None:
                 f"Select these {what}",
                 on_click=lambda: widgets.update(selection=selection, page="Explore", focus=""),
             )
-        widgets.download_csv("query", lambda: table)
+        widgets.download_csv("query", lambda: table(result.records()))
         widgets.download(
-            "JSON", "query.json", lambda: json.dumps(records, indent=2), "application/json"
+            "JSON", "query.json", lambda: json.dumps(result.records(), indent=2), "application/json"
         )
     if nodes:
         components.mount("network", "result", _network(scene, result), size="short")
-    st.dataframe(table.apply(_readable), hide_index=True, height="auto" if not nodes else 230)
+    st.dataframe(
+        table(result.briefs()).apply(_readable),
+        hide_index=True,
+        height="auto" if not nodes else 230,
+    )
 
 
 def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -29,8 +29,8 @@ def show(scene: Scene) -> None:
             widgets.choice(
                 "precision",
                 "Precision",
-                [None, *precisions],
-                lambda p: "Full precision" if p is None else f"Precision {p}",
+                ["", *map(str, precisions)],
+                lambda p: f"Precision {p}" if p else "Full precision",
                 145,
                 OF_ONE_GRAPH,
             )

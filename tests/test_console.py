@@ -88,6 +88,11 @@ def test_the_time_limit(database):
         )
 
 
+def test_a_number_too_large_for_neo4j(database):
+    with pytest.raises(QueryError, match="too large"):
+        console.run_query(database, "RETURN $x", {"x": 10**30})
+
+
 def test_errors_have_the_users_position(database):
     with pytest.raises(QueryError, match="`m` not defined") as caught:
         console.run_query(database, "MATCH (n)\nRETURN n, m", {})

@@ -33,6 +33,12 @@ def test_collapsing_removes_only_what_is_no_longer_reachable():
     assert twice.collapse(0, [0], twice.shown([0], DIAMOND)).added == set()
 
 
+def test_a_collapsed_source_stays_collapsed():
+    edges, roots = {(0, 2), (1, 2), (2, 3)}, [0, 1]
+    once = Expansion(frozenset({2, 3})).collapse(0, roots, edges)
+    assert once.collapse(2, roots, once.shown(roots, edges)).shown(roots, edges) == {(1, 2)}
+
+
 def test_expansion_follows_chains_and_the_range(load):
     half = math.log(0.5)
     records = [

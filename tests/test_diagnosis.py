@@ -136,6 +136,16 @@ def test_a_pile_up_at_a_clipped_reward(load):
     assert len(found) == 1 and "pile up at one log reward (-100)" in found["message"].iloc[0]
 
 
+def test_rewards_of_zero_are_no_pile_up(load):
+    records = [walk(["[0, 0]", f"[{i % 3}, 1]"], i, reward=i % 2) for i in range(60)]
+    assert "suspect_log" not in set(load(records).diagnose()["kind"])
+
+
+def test_a_mode_found_before_the_range_is_no_discovery_in_it(demo):
+    firsts = demo.diagnose()["first"].tolist()
+    assert demo.diagnose((firsts[2] + 5, None))["first"].tolist() == firsts[3:]
+
+
 def test_a_policy_that_never_changes(load):
     records = [record | {"loss": 9.0} for record in runs.exact_grid(range(40), 8)]
     name = load(records).info.name

@@ -12,7 +12,9 @@ from gflowstate.analysis import projection
 from gflowstate.environments import crystal, registry
 from gflowstate.environments.guarded import GuardedEnvironment, Picture
 from gflowstate.ingest.importer import import_run
+from gflowstate.queries import projections
 from gflowstate.queries.compare import compare
+from gflowstate.queries.selection import Selection
 from tests.support import cypher, runs, stored_graph, walk, write_log
 
 EXAMPLES = {
@@ -32,6 +34,28 @@ def test_built_in_environments(name):
     assert ElementTree.fromstring(environment.summarize(texts).content.encode()).tag.endswith("svg")
     assert environment.render(texts[0]) != environment.render(texts[1])
     assert environment.attributes(texts[0]) and environment.errors == {}
+
+
+def test_sequences_count_long_tokens_once():
+    text = registry.load("sequence").to_text([3, 12, 17])
+    environment = GuardedEnvironment("sequence", [text])
+    assert environment.attributes(text) == {"length": 3, "last token": "[17]"}
+    assert environment.features([text]).sum() == 3 + 2 + 1
+    assert ">17</text>" in environment.summarize([text]).content
+
+
+def test_a_changed_environment_file_gives_new_groups(load, name, tmp_path):
+    for bar, groups in ((1, 2), (99, 1)):
+        (tmp_path / "sizes.py").write_text(
+            f"class Sizes:\n    def attributes(self, text):\n        return {{'long': len(text) > {bar} if text else None}}\n"
+        )
+        if bar == 1:
+            load(
+                [walk(["", "a"]), walk(["", "abc"])],
+                run=name,
+                environment=f"{tmp_path / 'sizes.py'}:Sizes",
+            )
+        assert len(open_run(name).coarsened(group="long").children("no long")) == groups
 
 
 def test_partial_molecules_are_still_shown():
@@ -125,6 +149,20 @@ def test_a_projection_is_stored_and_later_objects_are_placed_in_it(database, nam
     assert (np.sign(after["x"][120:].to_numpy()) == np.sign(before["x"][:20].to_numpy())).all()
 
 
+def test_a_young_live_run_keeps_its_selection_and_finds_a_newer_map(load, name, tmp_path):
+    records = [walk(["", str(n)], n, features=[n, n % 2]) for n in range(6)]
+    run = load(write_log(tmp_path / "log.jsonl", records[:4]), run=name)
+    projections.refit(run.snapshot(), 15)
+    for record in records[4:]:
+        import_run(write_log(tmp_path / "log.jsonl", [record], "a"), name)
+        snapshot = run.snapshot()
+        area = Selection("area", (0.5, -1, 2.5, -1, 2.5, 2, 0.5, 2))
+        assert np.flatnonzero(area.mask(snapshot, snapshot)).tolist() == [1, 2]
+        assert projections.stored(snapshot, 15) is None
+        projections.refit(open_run(name).snapshot(), 15)  # as the app's other process does
+        assert projections.stored(snapshot, 15).fitted == snapshot.info.objects
+
+
 def test_objects_beyond_the_fitted_subset_land_among_their_neighbours():
     anchors = np.array([[0.0, 0, 0]] * 5 + [[9, 9, 9]] * 5) + np.random.default_rng(0).random(
         (10, 3)
@@ -152,6 +190,9 @@ def test_a_lower_precision_is_the_log_rounded_and_it_grows_with_the_run(
     coarse = open_run(name).coarsened(precision=1)
     rounded = load(records([3.5, 3.5, 4.0, 3.5, 4.0, 5.6]))
     assert coarse.info.graph == first
+    for text, found in (("SG225 Pt4 Pd0 a=3.5", [0, 1, 3]), ("SG225 Pt4 Pd0 a=3.54", [1])):
+        mask = Selection("search", (text,)).mask(run.snapshot(), coarse.snapshot())
+        assert np.flatnonzero(mask).tolist() == found
     assert (
         stored_graph(database, coarse.info.name)[:3]
         == stored_graph(database, rounded.info.name)[:3]

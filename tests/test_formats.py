@@ -115,6 +115,20 @@ def test_steps_in_any_order_and_as_parquet(tmp_path):
     assert read(tmp_path / "steps.parquet") == read(tmp_path / "steps.tsv") == RECORDS
 
 
+def test_nan_for_an_empty_cell_and_a_metric_named_f1(tmp_path):
+    rows = "iteration,trajectory,step,state,log_pf,log_pb,reward,f1\n0,0,0,s,-1,0,2,0.5\n0,0,1,a,nan,nan,nan,nan\n"
+    assert read(saved(tmp_path, "steps.csv", rows)) == [
+        walk("sa", log_pf=[-1], log_pb=[0], reward=2, metrics={"f1": 0.5})
+    ]
+
+
+def test_a_nan_reward_in_the_original_tools_database_is_kept(tmp_path):
+    with sqlite3.connect(original(tmp_path / "data.db", newer=False)) as db:
+        db.execute("UPDATE trajectories SET total_reward = ? WHERE final_id = 0", [math.nan])
+    db.close()
+    assert math.isnan(read(tmp_path / "data.db")[1]["reward"])
+
+
 def test_parquet_with_the_fields_of_json_lines(tmp_path):
     table = pa.Table.from_pylist(RECORDS)
     pq.write_table(table, tmp_path / "struct.parquet")

@@ -120,6 +120,26 @@ def test_a_folder_of_ranks_and_resumed_jobs(database, tmp_path):
     assert open_run("two.ranks").children("s")["count"].tolist() == [3, 1, 1]
 
 
+def test_a_cleared_folder_or_an_export_is_not_mixed_into_its_run(load, tmp_path):
+    first = write_log(tmp_path / "first.jsonl", [walk("sa")])
+    run = load(tmp_path)
+    with pytest.raises(GFlowStateError, match="own log folder"):
+        export_run(run.snapshot(), tmp_path / "backup.jsonl")
+    first.rename(tmp_path / "second.jsonl")
+    with pytest.raises(GFlowStateError, match=r"first\.jsonl was imported and is gone"):
+        import_run(tmp_path, run.info.name)
+    assert run.info.samples == 1
+
+
+def test_exporting_a_run_that_grows_meanwhile(load, tmp_path, monkeypatch):
+    log = write_log(tmp_path / "log.jsonl", [walk("sa")])
+    snapshot = load(log).snapshot()
+    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 1_300)
+    import_run(write_log(log, [walk("sb")] * 1_500, "a"), snapshot.info.name)
+    export_run(snapshot, tmp_path / "out.jsonl")
+    assert load(tmp_path / "out.jsonl").info.samples == 1
+
+
 def test_a_validation_set_can_be_added_and_corrected(load, tmp_path):
     run, table = load([walk("sa")]), tmp_path / "set.csv"
     for content in ("state,reward\na,1\nb,2\n", "state,reward\nb,3\nc,4\n"):

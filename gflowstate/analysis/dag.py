@@ -35,12 +35,12 @@ class Expansion:
                 waiting.append(edge[1])
         return reached
 
-    def collapse(self, state: int, roots: Iterable[int], edges: Collection[Pair]) -> "Expansion":
+    def collapse(self, state: int, roots: Collection[int], edges: Collection[Pair]) -> "Expansion":
         """Hide the state's moves, and drop only the states that no other way reaches."""
         cut = self.cut | {edge for edge in edges if edge[0] == state}
         kept = {node for edge in Expansion(self.added, cut).shown(roots, edges) for node in edge}
         return Expansion(
-            self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] == state)
+            self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] in roots)
         )
 
 

@@ -45,7 +45,7 @@ def configured_address() -> Address | None:
 
 @dataclass(frozen=True)
 class Launch:
-    """What identifies a server process: process ids alone are reused."""
+    """Where a server was started. Its command line confirms it, since process ids are reused."""
 
     host: str
     pid: int
@@ -70,7 +70,7 @@ class LocalServer:
 
     def process(self) -> psutil.Process | None:
         launch = self._launch()
-        if launch and launch.host == socket.gethostname():
+        if launch:
             with suppress(psutil.Error):
                 process = psutil.Process(launch.pid)
                 if f"--home-dir={self.folder}" in process.cmdline():

@@ -33,6 +33,7 @@ class GuardedEnvironment:
             self.errors["load"] = str(error) if plain else _message("observe", error)
             self._inner = Environment()
             self._inner.observe(objects)
+        self.revision = registry.revision(spec)
         self.render = lru_cache(2_000)(self._render)
         self.precisions = list(self._inner.precisions)
         method = getattr(self._inner.features, "__func__", None)

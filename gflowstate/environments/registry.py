@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
+from zlib import crc32
 
 from gflowstate.environments.base import Environment
 from gflowstate.errors import InputError, shorten
@@ -28,6 +29,12 @@ def absolute(spec: str) -> str:
     """The same environment, named so that it is found from any folder."""
     file, _, name = spec.rpartition(":")
     return f"{Path(file).expanduser().resolve()}:{name}" if file.endswith(".py") else spec
+
+
+def revision(spec: str | None) -> str:
+    """Changes when the environment's file does."""
+    file = Path((spec or "").rpartition(":")[0])
+    return f"{spec} {crc32(file.read_bytes()) if file.is_file() else ''}"
 
 
 def load(spec: str | None) -> Environment:

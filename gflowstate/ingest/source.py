@@ -79,6 +79,13 @@ class LogSource:
         if self._validation:
             yield from self._read_validation(self._validation)
         files = self.files()
+        names = {_unzipped(file).name for file in files}
+        if (gone := positions.keys() - names - {VALIDATION}) and names - positions.keys():
+            # The folder may have been cleared for another training, or a file renamed.
+            raise InputError(
+                f"{self._path}: {min(gone)} was imported and is gone, and there are new files. "
+                "Use --replace, or --run with another name."
+            )
         self._bytes_total = sum(file.stat().st_size for file in files)
         for file in files:
             self._bytes_current = file.stat().st_size

@@ -44,10 +44,10 @@ def attribute_names(snapshot: Snapshot) -> list[str]:
     )
 
 
-def coarse_snapshot(
-    snapshot: Snapshot, precision: int | None, group: str | None, progress: Progress = silent
-) -> Snapshot:
-    """Built on first use, kept, and extended as the run grows. Samples keep their numbers."""
+def _merging(
+    snapshot: Snapshot, precision: int | None, group: str | None
+) -> tuple[str, _Coarsened]:
+    """The merged graph's name, and its source."""
     info, environment = snapshot.info, snapshot.environment
     if group is not None and group not in attribute_names(snapshot):
         raise InputError(f"The environment names no attribute {group!r}.")
@@ -61,21 +61,36 @@ def coarse_snapshot(
         return f"no {group}" if value is None else f"{group} {value}"
 
     label = f"precision {precision}" if group is None else f"by {shorten(group)}"
-    name = f"{info.name} ({label}, {info.graph})"
     # If the environment's code changes, so does this, and the graph is built again.
-    identity = f"{info.environment}: {shorten(merge(snapshot.texts([0])[0]))}"
+    identity = f"{environment.revision}: {shorten(merge(snapshot.texts([0])[0]))}"
+    return f"{info.name} ({label}, {info.graph})", _Coarsened(snapshot, merge, identity)
+
+
+def stored_snapshot(
+    snapshot: Snapshot, precision: int | None, group: str | None
+) -> Snapshot | None:
+    """As far as it has been built."""
+    name, source = _merging(snapshot, precision, group)
     database = snapshot.database
-    found = catalogue.find_run(database, name, info.graph)
-    if found is None or found.source != identity or found.samples < info.samples:
-        wanted = RunInfo(
-            name, 0, parent=info.graph, environment=None if group else info.environment
-        )
-        with catalogue.locked(database, info.name):
-            anew = found is not None and found.source != identity
-            found = store(
-                database, _Coarsened(snapshot, merge, identity), wanted, anew, progress
-            ).run
+    found = catalogue.find_run(database, name, snapshot.info.graph)
+    if found is None or found.source != source.identity:
+        return None
     held: Snapshot | None = snapshot.carried.get(name)
     if held is None or held.info != found or held.database is not database:
         held = snapshot.carried[name] = Snapshot(database, found, held)
     return held
+
+
+def coarse_snapshot(
+    snapshot: Snapshot, precision: int | None, group: str | None, progress: Progress = silent
+) -> Snapshot:
+    """Built on first use, kept, and extended as the run grows. Samples keep their numbers."""
+    info, database = snapshot.info, snapshot.database
+    found = stored_snapshot(snapshot, precision, group)
+    if found and found.info.samples >= info.samples:
+        return found
+    name, source = _merging(snapshot, precision, group)
+    wanted = RunInfo(name, 0, parent=info.graph, environment=None if group else info.environment)
+    with catalogue.locked(database, info.name):
+        anew = stored_snapshot(snapshot, precision, group) is None
+        return Snapshot(database, store(database, source, wanted, anew, progress).run, found)

@@ -83,6 +83,10 @@ def run_query(
         try:
             with session.begin_transaction(timeout=seconds) as tx:
                 _screen(tx.run(PREFIX + query, dict(parameters)).consume())
+        except OverflowError:
+            raise QueryError(
+                "A parameter is too large a number. Put it in double quotes."
+            ) from None
         except exceptions.Neo4jError as error:
             raise _explained(error, seconds, PREFIX.count("\n")) from None
         started = time.perf_counter()

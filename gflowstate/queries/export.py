@@ -23,6 +23,8 @@ def export_run(snapshot: Snapshot, out: Path, progress: Progress = silent) -> No
     """Write JSON Lines, gzipped if `out` ends in .gz. The file appears only once it is whole."""
     if out.exists():
         raise InputError(f"{out} already exists.")
+    if out.resolve().parent == Path(snapshot.info.source):
+        raise InputError(f"{out} is in the run's own log folder, where it would be imported again.")
     draft = out.with_name(f".{out.name}.part")
     try:
         with gzip.open(draft, "wb", 6) if out.suffix.lower() == ".gz" else draft.open("wb") as file:
@@ -43,6 +45,8 @@ def samples(snapshot: Snapshot, start: int = 0, with_features: bool = True) -> I
     info = snapshot.info
     parts = ["samples", "steps", *["features"] * with_features]
     for block in blocks.read_blocks(snapshot.database, info.graph, "samples", parts, start, page=2):
+        if start == info.samples:  # a live run has grown meanwhile
+            break
         ids = np.arange(start, min(block.end, info.samples))
         rows, steps = (
             block.parts[name].slice(start - block.start, len(ids)).to_pylist() for name in parts[:2]

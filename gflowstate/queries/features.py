@@ -34,7 +34,7 @@ class Features:
         if self.logged_width:
             return f"log-{self.logged_width}"
         probe = self.environment.features(self.snapshot.texts([0]))
-        name = str(self.snapshot.info.environment).encode()
+        name = self.environment.revision.encode()
         return blake2b(name + probe.astype(np.float32).tobytes(), digest_size=6).hexdigest()
 
     def batches(self, objects: Ints) -> Iterator[tuple[Ints, Floats]]:

@@ -47,11 +47,13 @@ def projection(
 
 def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
     kind = _kind(snapshot, neighbours)
-    found: Projection | None = snapshot.carried.get(kind) or _load(snapshot, kind)
+
+    def usable(candidate: Projection | None) -> Projection | None:
+        # A map fitted on a live run's first few objects says little about the later ones.
+        return candidate if candidate and candidate.fitted >= min(100, len(snapshot.keys)) else None
+
+    found = usable(snapshot.carried.get(kind)) or usable(_load(snapshot, kind))
     if found is None:
-        return None
-    # A map fitted on a live run's first few objects says little about the later ones.
-    if found.fitted < min(100, len(snapshot.keys)):
         return None
     if found.keys is not snapshot.keys:
         rows = pd.Index(found.keys).get_indexer(pd.Index(snapshot.keys))

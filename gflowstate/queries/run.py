@@ -284,6 +284,7 @@ def _evidence(
     return diagnosis.Evidence(
         samples=snapshot.within(span).sort_values("iteration", kind="stable"),
         validation=snapshot.validation,
+        earlier=snapshot.within((snapshot.span(None)[0], span[0] - 1)),
         points=projections.projection(snapshot, None).points,
         texts=snapshot.texts,
         largest_variance=variance,

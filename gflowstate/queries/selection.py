@@ -1,5 +1,6 @@
 """The one selection that all views share: a short description of a set of samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,12 @@ class Selection:
     def grid(self) -> hexagons.HexGrid:
         return hexagons.HexGrid(*self.items[:4])
 
+    def projection(self, snapshot: Snapshot) -> projections.Projection | None:
+        """That of its bins or area; None while UMAP is being fitted."""
+        if self.neighbours is None:
+            return projections.projection(snapshot, None)
+        return projections.stored(snapshot, self.neighbours)
+
     def mask(self, snapshot: Snapshot, graph: Snapshot) -> Mask:
         """Over all samples. States and transitions are looked up in `graph`, which may be coarser."""
         if self.kind == "samples":
@@ -41,13 +48,13 @@ class Selection:
         if self.kind == "objects":
             return trajectories.ending(snapshot, self.items)
         if self.kind == "through":
-            return trajectories.through(graph, self.items)[: snapshot.info.samples]
+            return _through(snapshot, graph, self.items)
         if self.kind == "transitions":
             pairs = list(zip(self.items[::2], self.items[1::2], strict=True))
-            return trajectories.taking(graph, pairs)[: snapshot.info.samples]
+            return trajectories.among(snapshot, np.flatnonzero(trajectories.taking(graph, pairs)))
         if self.kind == "search":
-            return _search(snapshot, self.items[0])
-        found = projections.stored(snapshot, self.neighbours)
+            return _search(snapshot, graph, self.items[0])
+        found = self.projection(snapshot)
         if found is None:
             return trajectories.among(snapshot, ())
         if self.kind == "bins":
@@ -57,9 +64,15 @@ class Selection:
         return np.asarray(chosen[snapshot.samples["object"].to_numpy()])
 
 
-def _search(snapshot: Snapshot, text: str) -> Mask:
+def _through(snapshot: Snapshot, graph: Snapshot, keys: Sequence[int]) -> Mask:
+    """A state is looked up among the merged ones first, then at full precision."""
+    mask = trajectories.among(snapshot, np.flatnonzero(trajectories.through(graph, keys)))
+    return mask if mask.any() or graph is snapshot else trajectories.through(snapshot, keys)
+
+
+def _search(snapshot: Snapshot, graph: Snapshot, text: str) -> Mask:
     """The trajectories through the state of this text, or else to objects that contain it."""
-    exact = trajectories.through(snapshot, [state_key(text)])
+    exact = _through(snapshot, graph, [state_key(text)])
     if exact.any():
         return exact
     compact = pc.replace_substring(snapshot.text_column, " ", "")

@@ -14,7 +14,7 @@ BATCH = 20_000
 
 
 def among(snapshot: Snapshot, samples: Iterable[int]) -> Mask:
-    ids = np.fromiter(samples, np.int64)
+    ids = samples if isinstance(samples, np.ndarray) else np.fromiter(samples, np.int64)
     mask = np.zeros(snapshot.info.samples, bool)
     mask[ids[(ids >= 0) & (ids < len(mask))]] = True  # a live run may have grown meanwhile
     return mask

@@ -46,16 +46,12 @@ def page(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
         {
             "key": str(row["key"]),
             "picture": common.picture(environment.render(row["state"]), lines=4, length=28),
-            "title": "\n".join(
-                [
-                    shorten(row["state"], 300),
-                    *(
-                        f"{n}: {v}"
-                        for n, v in environment.attributes(row["state"]).items()
-                        if v is not None
-                    ),
-                ]
-            ),
+            "title": shorten(row["state"], 300),
+            "attributes": [
+                f"{name}: {shorten(str(value), 20)}"
+                for name, value in environment.attributes(row["state"]).items()
+                if value is not None
+            ],
             "cells": [
                 shorten(row["action"] or "", 30),
                 f"{row['count']:,}",

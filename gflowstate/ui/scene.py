@@ -81,7 +81,9 @@ class Scene:
     @cached_property
     def selection_key(self) -> Hashable:
         """Tells apart the selections that pick different samples."""
-        return self.view.selection and (self.view.selection, self.graph and self.graph.info)
+        selection = self.view.selection
+        placed = selection and selection.neighbours and selection.projection(self.snapshot)
+        return selection and (selection, self.graph and self.graph.info, bool(placed))
 
     @cached_property
     def graph(self) -> Snapshot | None:
@@ -91,13 +93,14 @@ class Scene:
         precision = {str(p): p for p in snapshot.environment.precisions}.get(view.precision)
         if group is None and precision is None:
             return snapshot
-        job = self._job(
+        self._job(
             ("merge", precision, group, snapshot.info.version),
             "Merging states",
             lambda progress: bool(coarse.coarse_snapshot(snapshot, precision, group, progress)),
             wait=1.0,
         )
-        return coarse.coarse_snapshot(snapshot, precision, group) if job.result else None
+        # While a live run's newest samples are being merged, those before them are shown.
+        return coarse.stored_snapshot(snapshot, precision, group)
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -158,7 +161,14 @@ class Scene:
     def outline(self) -> subgraph.Outline:
         view, graph, selected = self.view, self.graph, self.selected
         assert graph
-        key = ("outline", view.selection or view.expansion, self.span, view.merge, view.budget)
+        key = (
+            "outline",
+            self.selection_key or view.expansion,
+            self.snapshot.info.samples,
+            self.span,
+            view.merge,
+            view.budget,
+        )
         if selected is None:
             return graph.remember(
                 key,
@@ -166,8 +176,9 @@ class Scene:
                     graph, view.expansion, self.span, view.merge, view.budget
                 ),
             )
+        stored = selected[selected < graph.info.samples]
         return graph.remember(
-            key, lambda: subgraph.selected(graph, selected, view.merge, view.budget)
+            key, lambda: subgraph.selected(graph, stored, view.merge, view.budget)
         )
 
     @cached_property

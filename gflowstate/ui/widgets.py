@@ -46,8 +46,10 @@ def bound(
 ) -> None:
     """A widget that shows `value`, whatever it showed before."""
     key = f"widget {name}"
-    if st.session_state.get(key, ...) != value:
-        st.session_state[key] = value
+    # New limits or options make a new widget, which would start from its default.
+    limits = [options.get(limit) for limit in ("min_value", "max_value", "options")]
+    if st.session_state.get(key, ...) != value or st.session_state.get(f"limits {name}") != limits:
+        st.session_state.update({key: value, f"limits {name}": limits})
     widget(key=key, on_change=lambda: on_change(st.session_state[key]), **options)
 
 

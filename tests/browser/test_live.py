@@ -12,7 +12,8 @@ from gflowstate.queries.selection import Selection
 from tests.support import COMMAND, eventually, runs, write_log
 from tests.support.app import App
 
-ZOOM = "document.querySelector('#gf-projection .gf-plot').layout.xaxis.range"
+ZOOMED = ("ranking", "projection", "heatmap")
+ZOOM = f"{list(ZOOMED)}.map((view) => document.querySelector(`#gf-${{view}} .gf-plot`).layout.xaxis.range)"
 
 
 def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path):
@@ -33,8 +34,10 @@ def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path)
             screen = visit(
                 run=name, selection=Selection("through", (state_key("[0, 0]"),)), colour="samples"
             )
-            screen.page.locator("#gf-projection").hover()
-            screen.page.locator('#gf-projection [data-title="Zoom in"]').click()
+            for view in ZOOMED:
+                screen.page.locator(f"#gf-{view}").hover()
+                screen.page.locator(f'#gf-{view} [data-title="Zoom in"]').click()
+            pinned = visit(run=name, first=2, last=5)
             screen.settle()
             zoom, bins, edges = (
                 screen.page.evaluate(ZOOM),
@@ -50,6 +53,10 @@ def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path)
     assert screen.content("heatmap")["data"][0]["x"][-1] == 39.5
     assert screen.content("projection") != bins and screen.content("dag")["edges"] != edges
     assert screen.page.evaluate(ZOOM) == zoom
+    screen.page.locator('#gf-ranking [data-title="Reset axes"]').click(force=True)
+    screen.page.wait_for_function(f"{ZOOM}[0][1] > 39")
+    pinned.page.locator('[aria-label="Last iteration"][max="39"]').wait_for()
+    assert pinned.page.get_by_test_id("stSliderThumbValue").all_inner_texts() == ["2", "5"]
 
 
 def test_a_run_replaced_and_then_deleted_under_the_app(database, visit, load, name, tmp_path):

@@ -32,6 +32,8 @@ class Evidence:
     samples: pd.DataFrame
     """Those in range, in order of iteration."""
     validation: pd.DataFrame
+    earlier: pd.DataFrame
+    """The samples from before the range."""
     points: Floats
     """The leading principal components of each object's features."""
     texts: Callable[[Ints], list[str]]
@@ -49,9 +51,9 @@ class Evidence:
 
     @cached_property
     def log_reward(self) -> Floats:
-        """Each object's latest; NaN if it is neither sampled in range nor a validation object."""
+        """Each object's latest; NaN if it is only sampled after the range."""
         latest = np.full(len(self.points), np.nan)
-        for table in (self.validation, self.samples):
+        for table in (self.validation, self.earlier, self.samples):
             known = table[table["log_reward"] < np.inf]
             latest[known["object"].to_numpy()] = known["log_reward"].to_numpy()
         return latest

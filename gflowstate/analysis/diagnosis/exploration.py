@@ -28,7 +28,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     cores = mode_cores(evidence.points, evidence.log_reward)
     hits = [np.isin(evidence.objects, core) for core in cores]
     for place, (core, hit) in enumerate(zip(cores, hits, strict=True)):
-        if hit.sum() >= (1 if place < LONE_MODES else ESTABLISHED_SAMPLES):
+        known = evidence.earlier["object"].isin(core).any()
+        if not known and hit.sum() >= (1 if place < LONE_MODES else ESTABLISHED_SAMPLES):
             yield _discovery(evidence, core, hit)
     yield from _collapses(evidence, cores, hits)
 

@@ -57,8 +57,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     )
     yield from report(
         "suspect_log",
-        _pile(samples),
-        f"pile up at one log reward ({samples['log_reward'].min():.6g}), far below all others",
+        pile := _pile(samples),
+        f"pile up at one log reward ({pile['log_reward'].min():.6g}), far below all others",
         "They are probably invalid or clipped. Mask the actions that lead there, or raise the floor.",
     )
     yield from report(
@@ -71,7 +71,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _pile(samples: pd.DataFrame) -> pd.DataFrame:
-    logs = samples["log_reward"]
+    logs = samples["log_reward"].where(samples["log_reward"] > -np.inf)  # a reward of 0 is valid
     at_floor = logs == logs.min()
     many = at_floor.sum() >= max(PILE_SAMPLES, PILE_SHARE * len(samples))
     return samples.iloc[

@@ -29,7 +29,7 @@ def read_original(reader: Reader) -> Iterator[tuple[str, Any]]:
         with closing(sqlite3.connect(f"{reader.path.as_uri()}?mode=ro", uri=True)) as connection:
             connection.row_factory = sqlite3.Row
             yield from _Original(reader, connection).records()
-    except (sqlite3.Error, IndexError, TypeError, UnicodeDecodeError) as error:
+    except (sqlite3.Error, IndexError, TypeError, ValueError) as error:
         problem = f"not a data.db of the original GFlowState ({shorten(str(error), 100)})"
         raise reader.error("", problem) from None
 
@@ -140,7 +140,8 @@ class _Original:
             features = list(row[names.index("features_valid") + 1 :])
             if len(features) == 1 and isinstance(features[0], bytes):
                 features = self._vector(features[0], "testset_dtype")
-        return {"reward": row["total_reward"], "metrics": metrics, "features": features or None}
+        reward = np.nan if row["total_reward"] is None else row["total_reward"]  # SQLite has no NaN
+        return {"reward": reward, "metrics": metrics, "features": features or None}
 
     def _vector(self, blob: bytes | None, key: str) -> list[float] | None:
         kind = self._info.get(key) or self._info.get("dtype")

@@ -1,6 +1,7 @@
 """Tables of trajectories: one row per step, or in Parquet also one row per trajectory."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -86,6 +87,10 @@ def _trajectory(reader: Reader, rows: list[Row]) -> Record:
         if row["step"] != due:
             raise reader.error(row["place"], f"field 'step' is {row['step']} where {due} is due")
     first, last = rows[0], rows[-1]
+    # NumPy and the csv module write an empty cell as nan.
+    for name in ("log_pb",) if last["action"] else ("log_pb", "log_pf"):
+        if math.isnan(last.get(name) or 0):
+            last[name] = None
     shifted = first.get("log_pf") is first.get("log_pb") is None and last.get("log_pf") is not None
     if last.get("log_pb") or (shifted and all(row["log_pf"] is not None for row in rows[1:])):
         raise reader.error(
@@ -96,7 +101,8 @@ def _trajectory(reader: Reader, rows: list[Row]) -> Record:
     moves = rows if last.get("log_pf") is not None or last["action"] else rows[:-1]
     record: Record = {"metrics": {}}
     for row in rows:
-        record |= {**row["object"], "metrics": record["metrics"] | row["object"]["metrics"]}
+        metrics = _latest(record["metrics"], row["object"]["metrics"])
+        record = _latest(record, row["object"]) | {"metrics": metrics}
     record |= {"iteration": first["iteration"], "states": [row["state"] for row in rows]}
     if "log_pf" in first:
         record["log_pf"] = [row["log_pf"] for row in moves]
@@ -105,3 +111,8 @@ def _trajectory(reader: Reader, rows: list[Row]) -> Record:
     if any(row["action"] for row in moves):
         record["actions"] = [row["action"] for row in moves]
     return record
+
+
+def _latest(earlier: Record, later: Record) -> Record:
+    """The later values, except that a NaN does not replace a number."""
+    return earlier | {name: x for name, x in later.items() if x == x or name not in earlier}

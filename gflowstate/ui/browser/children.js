@@ -33,10 +33,10 @@ export default function (send) {
   function fill({ error, columns = {}, rows = [], number = 1, pages = 1, ...page }) {
     title.textContent = error ?? page.title;
     const line = (row) => {
-      const cells = [picture(row.picture), ...row.cells, adder("Add", [row])];
+      const cells = [picture(row.picture), ...row.cells, make("small", {}, row.attributes.join("\n")), adder("Add", [row])];
       return make("tr", { title: row.title }, ...cells.map((cell) => make("td", {}, cell)));
     };
-    table.replaceChildren(make("tr", {}, ...Object.entries(columns).map(heading), make("th")), ...rows.map(line));
+    table.replaceChildren(make("tr", {}, ...Object.entries(columns).map(heading), make("th"), make("th")), ...rows.map(line));
     const turn = (label, to) =>
       make("button", { disabled: to < 1 || to > pages, onclick: () => refresh({ number: to }) }, label);
     footer.replaceChildren(

@@ -16,6 +16,8 @@ export default async function (element) {
   const notice = make("div", { className: "gf-notice" });
   element.append(plot, notice);
   let figure = { notice: "" };
+  // Plotly drops the user's zoom when the figure's own range changes, as a live run's does.
+  let zoom = {};
 
   // A heatmap's cells stand for their rows.
   const itemOf = (point) => figure.rows?.[Math.round(point.y)] ?? point.customdata;
@@ -36,6 +38,12 @@ export default async function (element) {
     setTimeout(() => Plotly.update(plot, { selectedpoints: null }, { selections: [] }));
   }
 
+  function resetZoom(axis) {
+    if (!(axis in zoom)) return;
+    delete zoom[axis];
+    setTimeout(draw);
+  }
+
   function listen() {
     const withItem = (act) => (event) => {
       const item = itemOf(event.points[0]);
@@ -45,9 +53,16 @@ export default async function (element) {
     plot.on("plotly_unhover", hideCard);
     plot.on("plotly_click", withItem((item) => element.send({ type: "click", items: [item] })));
     plot.on("plotly_selected", selected);
+    plot.on("plotly_relayout", (changes) => {
+      for (const axis of ["xaxis", "yaxis"]) {
+        if (`${axis}.range[0]` in changes) zoom[axis] = [...plot.layout[axis].range];
+        else if (`${axis}.range` in changes || `${axis}.autorange` in changes) resetZoom(axis);
+      }
+    });
   }
 
   async function draw(next = figure) {
+    if (next.layout?.uirevision !== figure.layout?.uirevision) zoom = {};
     figure = next;
     notice.textContent = figure.notice ?? "";
     plot.hidden = "notice" in figure;
@@ -55,7 +70,9 @@ export default async function (element) {
     plot.style.minHeight = `${figure.height ?? 0}px`;
     const isNew = !plot.on;
     const size = { width: plot.clientWidth, height: plot.clientHeight };
-    await Plotly.react(plot, ...styled(figure, size), CONFIG);
+    const [data, layout] = styled(figure, size);
+    for (const [axis, range] of Object.entries(zoom)) Object.assign(layout[axis], { range: [...range], autorange: false });
+    await Plotly.react(plot, data, layout, CONFIG);
     if (isNew) listen();
   }
 

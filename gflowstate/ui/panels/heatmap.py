@@ -142,4 +142,6 @@ def _why_empty(scene: Scene) -> str:
         return f"The log has no {scene.measure.field}. Frequency needs none."
     if view.metric in ("variance", "change"):
         return f"No transition was taken in two iterations of this range, which its {view.metric} needs."
-    return "Every trajectory in this range stops at once. Include stop actions under Options."
+    if (scene.samples["key"] == scene.samples["source"]).all():
+        return "Every trajectory in this range stops at once. Include stop actions under Options."
+    return f"No step in this range has a known {scene.measure.field}. Frequency needs none."

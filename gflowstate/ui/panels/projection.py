@@ -3,8 +3,10 @@
 from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
+from gflowstate.analysis import groups
 from gflowstate.analysis.groups import Ints, spaced
 from gflowstate.analysis.hexagons import NOWHERE
 from gflowstate.analysis.projection import FIT_OBJECTS
@@ -51,7 +53,7 @@ def show(scene: Scene) -> None:
                 help="For a run that has grown much since its projection was fitted.",
             )
         if view.scatter:
-            widgets.download_csv("projection", lambda: scene.run.projection(neighbours))
+            widgets.download_csv("projection", lambda: _points(scene, metric))
         else:
             widgets.download_csv(
                 "bins", lambda: scene.run.bins(scene.span, view.across, neighbours)
@@ -94,6 +96,15 @@ def show(scene: Scene) -> None:
         * (placed.map.method != "features" and placed.fitted > FIT_OBJECTS),
         f"{unplaced:,} objects have no features and are left out." * bool(unplaced),
     )
+
+
+def _points(scene: Scene, metric: str) -> pd.DataFrame:
+    """The scatter's data: the objects sampled in range, and the validation objects."""
+    table, samples = scene.run.projection(scene.neighbours), scene.samples
+    table = table.join(samples.groupby("object")["iteration"].agg(samples="size", iteration="min"))
+    table[metric] = groups.mean(samples["object"].to_numpy(), samples[metric], len(table))
+    table["validation"] = table.index.isin(scene.snapshot.validation["object"])
+    return table.query("validation or samples > 0")
 
 
 def _figure(scene: Scene, metric: str, placed: projections.Projection) -> tuple[str, str]:

@@ -34,6 +34,8 @@ def serve(
             "client.showErrorLinks": False,
             "client.toolbarMode": "viewer",
             "global.developmentMode": False,
+            # A fast rerun abandons the run before it, along with any click that it carried.
+            "runner.fastReruns": False,
             "runner.postScriptGC": False,
             "server.baseUrlPath": base.strip("/"),
             # The guard checks origins. Streamlit's own check would ask a web service for our address.

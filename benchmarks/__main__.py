@@ -121,8 +121,8 @@ def main() -> None:
                 extremes.many_children(table, browser, folder, largest // 200)
                 extremes.many_features(table, browser, folder, largest // 50)
         finally:
+            print(table)
             LocalServer().stop()
-    print(table)
 
 
 if __name__ == "__main__":

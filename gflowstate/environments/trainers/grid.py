@@ -27,7 +27,7 @@ class GridTrainer:
             floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
         )
         self._strides = side ** np.arange(dimensions)[::-1]
-        self._log_pb: Array = -np.log(np.maximum(1, (self.cells > 0).sum(axis=1)))
+        self._log_pb = np.asarray(-np.log(np.maximum(1, (self.cells > 0).sum(axis=1))))
         axes = "xyz"[:dimensions] if dimensions <= 3 else map(str, range(dimensions))
         self._labels = np.array([*(f"+{axis}" for axis in axes), "stop"])
         number = np.arange(len(self.cells))

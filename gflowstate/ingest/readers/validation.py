@@ -20,7 +20,7 @@ def read_validation_table(reader: Reader) -> Iterator[tuple[str, Any]]:
 
     def entry(row: Row) -> Record:
         fields = object_fields(reader, table, row, frozenset({"state"}))
-        reward = fields.get("reward", fields.get("log_reward", math.nan))
+        reward: Any = fields.get("reward", fields.get("log_reward", math.nan))
         if (
             str(row["state"]).strip(" :").lower() in TOTALS
             and len(rewards) > 1

@@ -194,9 +194,11 @@ class Screen:
 
     def download(self, view, label):
         self.page.locator(f".st-key-options-{view} button:visible").click()
+        popover = self.page.get_by_test_id("stPopoverBody").locator("visible=true")
         with self.page.expect_download() as started:
-            self.page.locator(
-                "[data-testid=stDownloadButton] button:visible", has_text=label
+            popover.get_by_test_id("stDownloadButton").filter(has_text=label).locator(
+                "button"
             ).click()
-        self.page.keyboard.press("Escape")
+        self.page.locator(f".st-key-panel-{view} .gf-title").click()
+        popover.wait_for(state="hidden")
         return started.value

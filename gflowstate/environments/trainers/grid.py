@@ -23,7 +23,7 @@ class GridTrainer:
     ) -> None:
         self.cells = np.indices([side] * dimensions).reshape(dimensions, -1).T
         off = np.abs(self.cells / (side - 1) - 0.5)
-        self.rewards: Array = (
+        self.rewards = np.asarray(
             floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
         )
         self._strides = side ** np.arange(dimensions)[::-1]

@@ -24,6 +24,8 @@ class Cells:
     """A row per transition and a column per pool; NaN where it was not sampled."""
     edges: Floats
     pooled: bool
+    first: int
+    """The start of the range."""
 
 
 def cells(graph: Snapshot, ranked: pd.DataFrame, measure: Measure, columns: int) -> Cells:
@@ -47,7 +49,7 @@ def cells(graph: Snapshot, ranked: pd.DataFrame, measure: Measure, columns: int)
         row[:] = groups.mean(
             np.clip(np.searchsorted(edges, iterations) - 1, 0, len(row) - 1), shown, len(row)
         )
-    return Cells(values, edges, pooled)
+    return Cells(values, edges, pooled, measure.span[0])
 
 
 def shared_scale(metric: str, values: Floats) -> Scale:
@@ -132,7 +134,7 @@ def heatmap(
         "shapes": shapes,
         "margin": {"t": 24},
         "dragmode": "select",
-        "uirevision": f"{offset} {len(ranks)} {table.edges[0]}",
+        "uirevision": f"{offset} {table.first}",
     }
     rows = {
         str(rank): f"move:{a}:{b}"

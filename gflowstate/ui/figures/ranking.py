@@ -120,7 +120,7 @@ def bump_chart(
         ],
         "coloraxis": axis,
         "dragmode": "select",
-        "uirevision": f"{snapshot.info.graph} {span[0]} {top}",
+        "uirevision": f"{snapshot.info.graph} {span[0]}",
     }
     return common.figure(data, layout)
 

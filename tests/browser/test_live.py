@@ -85,26 +85,19 @@ def test_ten_sessions_keep_their_own_selections(visit, load):
 
 
 def test_memory_levels_off_over_a_thousand_interactions(visit, load, record_property):
-    run = load(runs.exact_grid(range(1_000), 6, batch=2), environment="grid")
+    run = load(runs.exact_grid(range(1_100), 6, batch=2), environment="grid")
     # One view is drawn, to keep this quick; each step is still a rerun with a new range.
-    steps = """async ([from, to]) => {
-        const box = document.querySelector('[aria-label="First iteration"]');
-        for (let n = from; n < to; n++) {
-            box.focus();
-            Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set.call(box, n % 990 + 1);
-            box.dispatchEvent(new Event('input', {bubbles: true}));
-            await new Promise((done) => setTimeout(done));
-            box.blur();
-            while (new URLSearchParams(location.search).get('first') != n % 990 + 1
-                || document.querySelector('.stApp').dataset.testScriptState !== 'notRunning')
-                await new Promise((done) => setTimeout(done, 5));
-        }
-    }"""
+    drawn = """(first) => new URLSearchParams(location.search).get('first') == first
+        && document.querySelector('.stApp').dataset.testScriptState === 'notRunning'"""
     sizes = []
     with App() as app:
         for number, focus in enumerate(["ranking", "projection", "heatmap", "dag"] * 2):
             screen = visit(app, run=run.info.name, focus=focus, top=3, rows=5, across=3)
-            screen.page.evaluate(steps, [125 * number, 125 * number + 125])
+            box = screen.page.get_by_label("First iteration", exact=True)
+            for first in range(125 * number + 1, 125 * number + 126):
+                box.fill(str(first))
+                screen.page.keyboard.press("Enter")
+                screen.page.wait_for_function(drawn, arg=first)
             screen.page.goto("about:blank")
             sizes.append(psutil.Process(app.process.pid).memory_info().rss / 2**20)
     record_property("megabytes", sizes)

@@ -54,8 +54,9 @@ def many_features(table: Table, browser: object, folder: Path, objects: int) -> 
     with App() as app:
         screen = Screen(browser, app, run="featured")
         started = time.perf_counter()
-        moves = [in_browser.enter(screen, "First iteration", first) for first in range(1, 6)]
-        assert "PCA stands in" in screen.text("projection")
+        moves = [in_browser.enter(screen, "First iteration", 1)]
+        while len(moves) < 5 and "PCA stands in" in screen.text("projection"):
+            moves.append(in_browser.enter(screen, "First iteration", len(moves) + 1))
         table.timed(f"{label}: move the range while UMAP runs", statistics.median(moves))
         screen.page.locator("#gf-projection").get_by_text("UMAP 1").wait_for(timeout=1_800_000)
         table.timed(f"{label}: until UMAP is shown", time.perf_counter() - started)

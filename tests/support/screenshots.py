@@ -41,6 +41,7 @@ def take(browser, app):
         overview.expand(state)
     save(overview, "overview")
     save(screen(focus="ranking"), "ranking")
+    save(screen((1920, 1080), run="demo-crystal", dark=True, scatter=True), "dark")
     projection = screen(focus="projection", colour="loss")
     projection.hover(projection.point("projection", 16.5, 3))
     save(projection, "projection")

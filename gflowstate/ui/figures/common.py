@@ -5,6 +5,7 @@ A figure is plain data for `browser/plot.js`. A point's `customdata` names what 
 """
 
 import base64
+import re
 from html import escape
 from typing import Any
 
@@ -16,6 +17,8 @@ from gflowstate.environments.guarded import Picture
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
+LONG_DECIMAL = re.compile(r"(\d\.(?:0*[1-9]|0)\d)\d{3,}")
+
 
 def text(value: str, length: int = 40) -> str:
     """A user's text as one line that Plotly will not read as markup."""
@@ -23,11 +26,16 @@ def text(value: str, length: int = 40) -> str:
 
 
 def abridge(value: str, length: int) -> str:
-    """Keeps both ends, since states that are built step by step differ at the end."""
+    """Keeps both ends, since states that are built step by step differ at the end.
+
+    Long decimals are cut first, or their last digits would be all that is left.
+    """
     line = (
         " ".join((value if len(value) < 2_000 else value[:1_000] + value[-1_000:]).split())
         or "(empty)"
     )
+    if len(line) > length:
+        line = LONG_DECIMAL.sub(r"\1…", line)
     head = (length - 1) // 3
     return line if len(line) <= length else f"{line[:head]}…{line[head + 1 - length :]}"
 

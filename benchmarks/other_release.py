@@ -17,7 +17,10 @@ POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>local</groupId><artifactId>local</artifactId><version>1</version>
 <dependencies><dependency><groupId>org.neo4j</groupId><artifactId>neo4j</artifactId>
 <version>{}</version></dependency></dependencies></project>"""
-TESTS = [f"tests/test_{name}.py" for name in ("queries", "import", "dag", "console")]
+TESTS = [
+    f"tests/test_{name}.py"
+    for name in ("queries", "transitions", "import", "stored_formats", "dag", "console")
+]
 
 with tempfile.TemporaryDirectory() as scratch:
     home, port, password = Path(scratch), free_port(), secrets.token_hex(12)

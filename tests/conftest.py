@@ -14,7 +14,7 @@ from gflowstate import open_run
 from gflowstate.database.connection import connect
 from gflowstate.database.local import LocalServer
 from gflowstate.ingest.importer import import_run
-from tests.support import cli, reference, write_log
+from tests.support import cli, reference, runs, write_log
 from tests.support.app import App, Screen, launch_chromium
 
 settings.register_profile(
@@ -95,6 +95,19 @@ def load(database, tmp_path_factory):
         return open_run(name)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def stored(database, tmp_path_factory):
+    """Odd seeds are imported in pieces, so that the queries also meet appended graphs."""
+    found = {}
+    for seed in range(4):
+        records, log = runs.awkward(seed, samples=120), tmp_path_factory.mktemp("log") / "log.jsonl"
+        piece = 30 if seed % 2 else 120
+        for start in range(0, 120, piece):
+            import_run(write_log(log, records[start : start + piece], "a"), f"awkward-{seed}")
+        found[seed] = records, open_run(f"awkward-{seed}")
+    return lambda seed: found[seed]
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """Importing, appending, replacing, exporting and deleting."""
 
 import gzip
-import json
 import math
 
 import pytest
@@ -12,7 +11,7 @@ from gflowstate.database import catalogue
 from gflowstate.ingest import build, chunks
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries.export import export_run
-from tests.support import ROOT, cypher, runs, stored_graph, walk, write_log
+from tests.support import cypher, runs, stored_graph, walk, write_log
 
 COUNT = "MATCH (n) RETURN count(n) AS n"
 
@@ -185,7 +184,7 @@ def test_delete_touches_only_this_products_run(database, load, name, monkeypatch
     )
     other = load(runs.awkward(1)).info.name
     before = stored_graph(database, other), cypher(database, COUNT)
-    run = load(runs.exact_grid(range(3), side=4), run=name, environment="grid")
+    run = load(runs.exact_grid(range(70), side=4, batch=4), run=name, environment="grid")
     run.bins()
     run.coarsened(group="distance")
     catalogue.delete_run(database, name)
@@ -217,63 +216,3 @@ def test_the_summary_counts_what_is_odd(database, name, tmp_path):
     notes = " ".join(import_run(write_log(tmp_path / "log.jsonl", records), name).notes)
     for fact in ("'logpf'", "1 samples have a NaN or infinite loss", "1 trajectories return"):
         assert fact in notes
-
-
-def test_newer_formats_are_refused(database, load):
-    with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
-        load([{"kind": "header", "format": 2}, walk("sa")])
-    info = load([walk("sa")]).info
-    set_format = "MATCH (r:Run {name: $run}) SET r.format = $format"
-    cypher(database, set_format, run=info.name, format=2)
-    for action in (
-        lambda: open_run(info.name),
-        lambda: import_run(info.source, info.name),
-        lambda: catalogue.delete_run(database, info.name),
-    ):
-        with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
-            action()
-    cypher(database, set_format, run=info.name, format=1)
-
-
-def test_the_frozen_log_and_graph_of_format_1_open_whole(database, load):
-    """The fixtures never change. A later format must read them, if need be by a migration."""
-    dump = json.loads(
-        (ROOT / "tests" / "fixtures" / "graph-1.json").read_text(),
-        object_hook=lambda o: bytes.fromhex(o["hex"]) if "hex" in o else o,
-    )
-    ids = [
-        cypher(
-            database, f"CREATE (n:{':'.join(labels)}) SET n = $p RETURN elementId(n) AS id", p=p
-        )[0]["id"]
-        for labels, p in dump["nodes"]
-    ]
-    for a, kind, b, p in dump["relationships"]:
-        cypher(
-            database,
-            f"MATCH (a), (b) WHERE elementId(a) = $a AND elementId(b) = $b CREATE (a)-[t:{kind}]->(b) SET t = $p",
-            a=ids[a],
-            b=ids[b],
-            p=p,
-        )
-    frozen, fresh = open_run("frozen-1"), load(ROOT / "tests" / "fixtures" / "log-1.jsonl")
-    assert (
-        fresh.info.samples,
-        fresh.info.validation,
-        fresh.info.rollouts,
-        fresh.info.environment,
-    ) == (72, 4, 1, "grid")
-    assert fresh.children("[0, 0]")[["state", "count"]].values.tolist() == [
-        ["[0, 1]", 70],
-        ["[1, 0]", 2],
-    ]
-    for table in (
-        "samples",
-        "validation",
-        "rollouts",
-        "trajectories",
-        "transitions",
-        "ranking",
-        "bins",
-        "health",
-    ):
-        assert_frame_equal(getattr(frozen, table)(), getattr(fresh, table)())

@@ -1,154 +1,16 @@
 """Each query against a naive computation, over random runs and ranges."""
 
 import math
-import random
 from statistics import fmean, pvariance
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gflowstate import GFlowStateError, open_run
-from gflowstate.ingest import append
-from gflowstate.ingest.importer import import_run
-from tests.support import cypher, naive, runs, stored_graph, walk, write_log
-
-SEEDS = st.integers(0, 3)
-SPANS = st.none() | st.tuples(st.integers(-2, 30), st.integers(0, 40))
-METRICS = st.sampled_from(["probability", "variance", "change", "frequency"])
-DIRECTIONS = st.sampled_from(["forward", "backward"])
-TEXTS = st.sampled_from([*runs.TEXTS, "rare 3", "unheard of"])
-
-
-def close(expected):
-    return pytest.approx(
-        math.nan if expected is None else expected, rel=1e-9, abs=1e-13, nan_ok=True
-    )
-
-
-@pytest.fixture(scope="module")
-def stored(database, tmp_path_factory):
-    """Odd seeds are imported in pieces, so that the queries also meet appended graphs."""
-    found = {}
-    for seed in range(4):
-        records, log = runs.awkward(seed, samples=120), tmp_path_factory.mktemp("log") / "log.jsonl"
-        piece = 30 if seed % 2 else 120
-        for start in range(0, 120, piece):
-            import_run(write_log(log, records[start : start + piece], "a"), f"awkward-{seed}")
-        found[seed] = records, open_run(f"awkward-{seed}")
-    return lambda seed: found[seed]
-
-
-def check_transitions(records, run, metric, direction, lowest, stops, span, limit, offset):
-    expected = naive.values(records, metric, direction, span, stops)
-    table = run.transitions(metric, direction, lowest, limit, offset, iterations=span, stops=stops)
-    best = sorted((value for _, value in expected.values()), reverse=not lowest)
-    assert table["value"].tolist() == close(best[offset : offset + limit])
-    assert not table.duplicated(["source", "target"]).any()
-    for source, target, count, value in table[["source", "target", "count", "value"]].to_numpy():
-        assert (count, value) == close(expected[source, target])
-
-
-@settings(max_examples=150)
-@given(
-    SEEDS,
-    METRICS,
-    DIRECTIONS,
-    st.booleans(),
-    st.booleans(),
-    SPANS,
-    st.sampled_from([1, 7, 500]),
-    st.sampled_from([0, 5]),
-)
-def test_transitions(stored, seed, metric, direction, lowest, stops, span, limit, offset):
-    check_transitions(*stored(seed), metric, direction, lowest, stops, span, limit, offset)
-
-
-@settings(max_examples=20)
-@given(SEEDS, METRICS, st.booleans())
-def test_pages_of_transitions_join_up_despite_ties(stored, seed, metric, lowest):
-    run = stored(seed)[1]
-    pages = [run.transitions(metric, lowest=lowest, limit=9, offset=at) for at in (0, 9, 18)]
-    whole = run.transitions(metric, lowest=lowest, limit=27)
-    assert [row for page in pages for row in page.values.tolist()] == whole.values.tolist()
-
-
-def test_long_histories_with_pages_and_tails(database, load, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(append, "WHOLE_ENTRIES", 100)
-    monkeypatch.setattr(append, "TAIL_ENTRIES", 40)
-    rng = random.Random(0)
-    records = [
-        walk(
-            "s" + rng.choice("ab") + "c",
-            i,
-            log_pf=[rng.choice([None, -rng.random(), -rng.random()]), -0.7, -rng.random()],
-            log_pb=[0.0, -rng.random()],
-        )
-        for i in [*range(420), 17, 419, *range(420, 470)]
-        for _ in range(3)
-    ]
-    for start, end in zip(
-        cuts := [0, 700, 800, 901, 1000, 1261, 1300, 1390], [*cuts[1:], None], strict=True
-    ):
-        import_run(write_log(tmp_path / "log.jsonl", records[start:end], "a"), name)
-    assert cypher(
-        database, "MATCH ()-[t {run: $run}]->() WHERE t.tail_counts IS NOT NULL RETURN t", run=name
-    )
-    assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
-    run = open_run(name)
-    for span in [
-        None,
-        (0, 63),
-        (1, 64),
-        (64, 191),
-        (400, 469),
-        *(sorted(rng.sample(range(470), 2)) for _ in range(6)),
-    ]:
-        for metric in ("probability", "variance", "change", "frequency"):
-            check_transitions(
-                records, run, metric, rng.choice(["forward", "backward"]), False, True, span, 10, 0
-            )
-    assert run.transitions("variance", lowest=True, limit=2)["value"].tolist() == close([0, 0])
-    assert len(run.trajectories(through="s")) == len(records)
-
-
-@pytest.fixture(scope="module")
-def drifting(load):
-    """Forty long histories with gaps, unknowns, trends and constants, for the bounds to prune."""
-    rng = random.Random(1)
-    shapes = [
-        (rng.random(), rng.uniform(-1, 1) * (n % 3 > 0), rng.random() * (n % 4 > 0), rng.random())
-        for n in range(40)
-    ]
-    records = [
-        walk(
-            ["s", str(n)],
-            i,
-            log_pf=[
-                None
-                if n % 5 == 0 and rng.random() < 0.6
-                else -1.5 - level + trend * i / 400 - noise * rng.random() / 4,
-                -level,
-            ],
-        )
-        for i in range(400)
-        for n, (level, trend, noise, rate) in enumerate(shapes)
-        if rng.random() < rate
-    ]
-    run = load(records)
-    return lambda: (records, run)
-
-
-@given(
-    METRICS,
-    st.booleans(),
-    st.booleans(),
-    st.lists(st.integers(0, 399), min_size=2, max_size=2),
-    st.sampled_from([1, 4, 30]),
-)
-def test_bounds_never_drop_a_transition(drifting, metric, lowest, stops, span, limit):
-    check_transitions(*drifting(), metric, "forward", lowest, stops, sorted(span), limit, 0)
+from tests.support import naive, runs, walk
+from tests.support.drawn import SEEDS, SPANS, TEXTS, close
 
 
 @given(SEEDS, TEXTS, SPANS, st.booleans())

@@ -1,11 +1,13 @@
 """The runs in a database: listing, locking and removing them."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
+from gflowstate.database import migrations
 from gflowstate.database.connection import Database, Transaction
 from gflowstate.database.schema import GRAPH_FORMAT, ensure_schema
 from gflowstate.errors import GFlowStateError, RunNotFoundError
@@ -26,6 +28,7 @@ class RunInfo:
     name: str
     graph: int
     format: int = GRAPH_FORMAT
+    upgrading: bool = False
     status: str = "building"
     version: int = 0
     source: str = ""
@@ -52,6 +55,10 @@ class RunInfo:
     def readable(self) -> bool:
         return self.status in ("complete", "partial", "renaming")
 
+    @property
+    def current(self) -> bool:
+        return self.format == GRAPH_FORMAT and not self.upgrading
+
     def positions(self) -> dict[str, Any]:
         """How far each file of the source has been read."""
         return dict(json.loads(self.cursors))
@@ -76,8 +83,14 @@ def list_runs(database: Database) -> list[RunInfo]:
 
 
 def find_run(database: Database, name: str, parent: int | None = None) -> RunInfo | None:
+    """Ready to be read: a graph of an earlier format is upgraded first."""
     graphs = [RunInfo.of(row["run"]) for row in database.read("database/run", name=name)]
-    return next((g.check_format() for g in graphs if g.readable and g.parent == parent), None)
+    found = next((g.check_format() for g in graphs if g.readable and g.parent == parent), None)
+    if found is None or found.current:
+        return found
+    print(f"Upgrading {name!r} to graph format {GRAPH_FORMAT}. This is done once.", file=sys.stderr)
+    migrations.upgrade(database, found.graph)
+    return find_run(database, name, parent)
 
 
 def require_run(database: Database, name: str, parent: int | None = None) -> RunInfo:
@@ -134,8 +147,9 @@ def delete_run(database: Database, name: str, progress: Progress = silent) -> No
 def _erase(database: Database, graph: RunInfo, progress: Progress) -> None:
     database.write("database/retire", graph=graph.graph)
     _sweep(database, graph, "delete", "Removing the old graph", progress)
-    while database.write("database/delete_blocks", graph=graph.graph)[0]["count"]:
-        pass
+    for kind in ("pages", "blocks"):
+        while database.write(f"database/delete_{kind}", graph=graph.graph)[0]["count"]:
+            pass
     database.write("database/delete_run", graph=graph.graph)
 
 

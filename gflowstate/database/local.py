@@ -222,4 +222,6 @@ db.tx_log.preallocate=false
 db.tx_log.rotation.size=64m
 db.tx_log.rotation.retention_policy=keep_none
 db.transaction.monitor.check.interval=500ms
+# Otherwise a query is planned again, for up to a second, when a list or text changes its length.
+internal.cypher.use_parameter_size=false
 """

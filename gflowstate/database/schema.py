@@ -6,10 +6,10 @@ from hashlib import blake2b
 from gflowstate.database.connection import Database
 from gflowstate.database.statements import statement
 
-GRAPH_FORMAT = 1
+GRAPH_FORMAT = 2
 
 PAGE = 64
-"""Entries of a history that one summary covers."""
+"""Entries of a history that one summary covers, and one GFlowPage holds."""
 ORIGIN_STEPS = 2**17
 """A transition's `origin` is its first sample's number times this, plus its step in that sample."""
 BOUNDS = (

@@ -1,19 +1,23 @@
 """Adds to a stored run, a chunk per transaction, so that it always holds a whole part of its log."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gflowstate.analysis.groups import Ints
 from gflowstate.database import blocks
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, Row, Transaction
-from gflowstate.ingest.chunks import Chunk, Ints
+from gflowstate.database.schema import PAGE
+from gflowstate.ingest.chunks import Chunk
 from gflowstate.ingest.commits import Changes, Committer
-from gflowstate.ingest.creation import Creation, StepIndex
+from gflowstate.ingest.creation import Creation
 from gflowstate.ingest.histories import LISTS, Entries, Properties, pages
 from gflowstate.ingest.spool import Spool, differences, with_chunk
+from gflowstate.ingest.steps import StepIndex
 from gflowstate.progress import Progress
 
 WHOLE_ENTRIES = 2_048
@@ -63,16 +67,16 @@ def _append_chunk(chunk: Chunk, before: RunInfo, after: RunInfo, tx: Transaction
         np.arange(len(source)), np.array([row["number"] for row in stored], np.int64)
     )
     creation = Creation(chunk, graph, before.name)
-    parameters = creation.parameters(
+    batch = creation.batch(
         ~exists, index.firsts[new], index.steps(new), index.sizes(new), samples=True
     )
-    tx.run("ingest/create", **parameters)
+    batch.write(tx)
     for kind, parts in creation.blocks().items():
         blocks.extend_blocks(tx, graph, kind, chunk.starts[kind], parts)
     objects = set(chunk.blocks["samples"]["objects"]["key"].to_pylist())
     return differences(before, after) | {
-        "states": before.states + len(parameters["keys"]),
-        "transitions": before.transitions + len(parameters["moves"]),
+        "states": before.states + batch.states,
+        "transitions": before.transitions + batch.moves,
         "objects": before.objects + len(objects.difference(known["objects"])),
     }
 
@@ -87,7 +91,7 @@ def _extend(tx: Transaction, graph: int, index: StepIndex, pairs: Ints, stored: 
     folds: list[list[Row]] = [[]]
     folded = 0
     for row, first in zip(stored, earliest, strict=True):
-        tail = len(row["tail"][0] or ())
+        row["earliest"], tail = first, len(row["tail"][0] or ())
         must = row["size"] < WHOLE_ENTRIES or first <= row["end"]
         if must or (tail >= TAIL_ENTRIES and folded < FOLDED_ENTRIES):
             folded += row["size"]
@@ -114,6 +118,7 @@ def _rewrite(
             [row["number"] for row in main], [row["lists"] for row in main]
         )
     changed: list[list[Any]] = []
+    derived = []
     samples = np.split(steps.sample, sizes.cumsum()[:-1])
     for row, lists, taken_by in zip(rows, entries.merged().lists(), samples, strict=True):
         iterations = lists["iterations"]
@@ -126,5 +131,9 @@ def _rewrite(
         else:
             properties |= {name: lists.get(name) for name in LISTS} | pages(lists)
             properties.update(graph=graph, first=iterations[0], last=iterations[-1])
+            kept = min(row["size"], bisect_left(iterations, row["earliest"]))
+            derived.append([*pairs[row["number"], :2].tolist(), kept // PAGE])
         changed.append([*pairs[row["number"]].tolist(), properties, taken_by.tolist()])
     tx.run("ingest/extend", graph=graph, pairs=changed, fold=fold)
+    if fold:
+        tx.run("database/derive", graph=graph, pairs=derived, page=PAGE)

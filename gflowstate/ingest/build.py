@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +12,11 @@ from numpy.typing import NDArray
 from gflowstate.database import blocks
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, Transaction
-from gflowstate.ingest.chunks import Chunk, Steps
+from gflowstate.ingest.chunks import Chunk
 from gflowstate.ingest.commits import Changes, Committer
-from gflowstate.ingest.creation import Creation, StepIndex
+from gflowstate.ingest.creation import Batch, Creation
 from gflowstate.ingest.spool import Spool, differences, with_chunk
+from gflowstate.ingest.steps import StepIndex, Steps
 from gflowstate.progress import Progress
 
 STATEMENT_STEPS = 200_000
@@ -98,16 +98,14 @@ class _Plan:
         cuts = np.flatnonzero(np.diff(index.sizes(new).cumsum() // STATEMENT_STEPS)) + 1
         for number, part in enumerate(np.split(new, cuts)):
             last = number == len(cuts)
-            parameters = creation.parameters(
+            batch = creation.batch(
                 new_states & (number == 0),
                 index.firsts[part] - step,
                 index.steps(part),
                 index.sizes(part),
                 samples=last,
             )
-            self.info = replace(
-                self.info, transitions=self.info.transitions + len(parameters["moves"])
-            )
+            self.info = replace(self.info, transitions=self.info.transitions + batch.moves)
             encoded = [
                 (
                     kind,
@@ -117,15 +115,16 @@ class _Plan:
                 )
                 for kind, parts in (creation.blocks().items() if last else ())
             ]
-            yield partial(_write, parameters, encoded)
+            yield partial(_write, self.info.graph, batch, encoded)
 
 
 def _write(
-    parameters: dict[str, Any],
+    graph: int,
+    batch: Batch,
     encoded: list[tuple[str, int, int, dict[str, bytes]]],
     tx: Transaction,
 ) -> Changes:
-    tx.run("ingest/create", **parameters)
+    batch.write(tx)
     for block in encoded:
-        blocks.put_block(tx, parameters["graph"], *block)
+        blocks.put_block(tx, graph, *block)
     return {}

@@ -1,7 +1,7 @@
 """Cuts a stream of records into chunks of columns, each small enough for one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 from operator import eq
@@ -9,32 +9,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from gflowstate.database.schema import state_key
+from gflowstate.analysis.groups import Floats, Ints
 from gflowstate.ingest import columns
 from gflowstate.ingest.records import Record
 from gflowstate.ingest.source import Source
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
+from gflowstate.ingest.steps import Steps
 
 CHUNK_WEIGHT = 25_000
 """A new state or a sample weighs 1. Other content weighs less, by the memory that it takes."""
-
-
-@dataclass
-class Steps:
-    """One entry per step. A stop is a step from a state to itself."""
-
-    pair: Ints
-    sample: Ints
-    iteration: Ints
-    log_pf: Floats
-    log_pb: Floats
-
-    def take(self, rows: Any) -> "Steps":
-        return Steps(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass
@@ -122,7 +105,7 @@ class _Builder:
     def finish(self, positions: dict[str, Any]) -> Chunk:
         records = self._records[None]
         texts = list(self.codes)
-        keys = _keys(texts)
+        keys = columns.state_keys(texts)
         visits = np.array(self._visits, np.int64)
         sizes = np.array([len(record["states"]) for record in records], np.int64)
         ends = sizes.cumsum()
@@ -149,8 +132,8 @@ class _Builder:
         steps = Steps(pair, self._starts["samples"] + owner, iterations[owner], log_pf, log_pb)
         objects = np.unique(visits[ends - 1])
         object_keys = keys[visits[ends - 1]]
-        samples = _sample_columns(records, iterations, object_keys)
-        samples |= _step_extremes(log_pf, log_pb, visits, owner, ends - sizes)
+        samples = columns.samples(records, iterations, object_keys)
+        samples |= columns.step_extremes(log_pf, log_pb, visits, owner, ends - sizes)
         headers = [
             record["environment"] for record in self._records["header"] if "environment" in record
         ]
@@ -160,13 +143,18 @@ class _Builder:
                 "samples": {
                     "samples": pa.table({**samples, "source": keys[visits[ends - sizes]]}),
                     "objects": pa.table(
-                        {"key": keys[objects], "text": _text_column([texts[i] for i in objects])}
+                        {
+                            "key": keys[objects],
+                            "text": columns.text_column([texts[i] for i in objects]),
+                        }
                     ),
                     "steps": pa.table(lists),
                     "features": columns.features(records, object_keys, self._starts["samples"]),
                 },
-                "validation": _validation(self._records["validation"], self._starts["validation"]),
-                "rollouts": _rollouts(self._records["rollout"]),
+                "validation": columns.validation(
+                    self._records["validation"], self._starts["validation"]
+                ),
+                "rollouts": columns.rollouts(self._records["rollout"]),
             },
             keys=keys,
             texts=texts,
@@ -179,14 +167,6 @@ class _Builder:
             positions=positions,
             environment=headers[0] if headers else None,
         )
-
-
-def _keys(texts: Sequence[str]) -> Ints:
-    return np.fromiter(map(state_key, texts), np.int64, len(texts))
-
-
-def _text_column(texts: Sequence[str]) -> pa.Array:
-    return pa.array(texts, pa.large_string())
 
 
 def _lengths(lists: pa.Array) -> Ints:
@@ -204,63 +184,3 @@ def _per_visit(lists: pa.Array, sizes: Ints) -> Floats:
     values = np.full(sizes.sum(), np.nan)
     values[_places(lists, sizes)] = lists.flatten().to_numpy(zero_copy_only=False)
     return values
-
-
-def _sample_columns(records: list[Record], iterations: Ints, keys: Ints) -> dict[str, Any]:
-    table = {
-        **columns.rewards(records),
-        "loss": columns.numbers(records, "loss"),
-        "log_pf": columns.totals(records, "log_pf"),
-        "log_pb": columns.totals(records, "log_pb"),
-        **columns.metrics(records),
-    }
-    wrong = columns.non_finite(records, table)
-    widths = np.array([len(record.get("features", ())) for record in records], np.int32)
-    return {
-        "iteration": iterations,
-        "key": keys,
-        **table,
-        "non_finite": wrong,
-        "feature_count": widths,
-    }
-
-
-def _step_extremes(
-    log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints
-) -> dict[str, Any]:
-    """What the diagnosis needs to know of each sample's steps."""
-    logs = np.stack([log_pf, log_pb])
-    logs[np.isinf(logs)] = np.nan
-    seen = np.sort(owner * len(visits) + visits)
-    cycle = np.zeros(len(starts), bool)
-    cycle[seen[1:][seen[1:] == seen[:-1]] // max(1, len(visits))] = True
-    return {
-        "highest_step": np.fmax.reduceat(np.fmax(*logs), starts),
-        "lowest_step": np.fmin.reduceat(np.fmin(*logs), starts),
-        "cycle": cycle,
-    }
-
-
-def _validation(records: list[Record], start: int) -> dict[str, pa.Table]:
-    texts = [record["state"] for record in records]
-    keys = _keys(texts)
-    table = {
-        "key": keys,
-        "text": _text_column(texts),
-        **columns.rewards(records),
-        **columns.metrics(records),
-    }
-    return {"validation": pa.table(table), "features": columns.features(records, keys, start)}
-
-
-def _rollouts(records: list[Record]) -> dict[str, pa.Table]:
-    texts = [record["states"][-1] for record in records]
-    table = {
-        "iteration": pa.array([record["iteration"] for record in records], pa.int64()),
-        "key": _keys(texts),
-        "text": _text_column(texts),
-        **columns.rewards(records),
-        "log_pf": columns.totals(records, "log_pf"),
-        "log_pb": columns.totals(records, "log_pb"),
-    }
-    return {"rollouts": pa.table(table)}

@@ -1,4 +1,4 @@
-"""Turns the values that records log about their objects into Arrow columns."""
+"""Turns records into the columns of blocks."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,80 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gflowstate.analysis.groups import Floats, Ints
 from gflowstate.database.blocks import METRIC
+from gflowstate.database.schema import state_key
 from gflowstate.ingest.records import Record
 
 NUMBERS = pa.list_(pa.float64())
+
+
+def samples(records: list[Record], iterations: Ints, keys: Ints) -> dict[str, Any]:
+    table = {
+        **rewards(records),
+        "loss": numbers(records, "loss"),
+        "log_pf": totals(records, "log_pf"),
+        "log_pb": totals(records, "log_pb"),
+        **metrics(records),
+    }
+    wrong = non_finite(records, table)
+    widths = np.array([len(record.get("features", ())) for record in records], np.int32)
+    return {
+        "iteration": iterations,
+        "key": keys,
+        **table,
+        "non_finite": wrong,
+        "feature_count": widths,
+    }
+
+
+def step_extremes(
+    log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints
+) -> dict[str, Any]:
+    """What the diagnosis needs to know of each sample's steps."""
+    logs = np.stack([log_pf, log_pb])
+    logs[np.isinf(logs)] = np.nan
+    seen = np.sort(owner * len(visits) + visits)
+    cycle = np.zeros(len(starts), bool)
+    cycle[seen[1:][seen[1:] == seen[:-1]] // max(1, len(visits))] = True
+    return {
+        "highest_step": np.fmax.reduceat(np.fmax(*logs), starts),
+        "lowest_step": np.fmin.reduceat(np.fmin(*logs), starts),
+        "cycle": cycle,
+    }
+
+
+def validation(records: list[Record], start: int) -> dict[str, pa.Table]:
+    texts = [record["state"] for record in records]
+    keys = state_keys(texts)
+    table = {
+        "key": keys,
+        "text": text_column(texts),
+        **rewards(records),
+        **metrics(records),
+    }
+    return {"validation": pa.table(table), "features": features(records, keys, start)}
+
+
+def rollouts(records: list[Record]) -> dict[str, pa.Table]:
+    texts = [record["states"][-1] for record in records]
+    table = {
+        "iteration": pa.array([record["iteration"] for record in records], pa.int64()),
+        "key": state_keys(texts),
+        "text": text_column(texts),
+        **rewards(records),
+        "log_pf": totals(records, "log_pf"),
+        "log_pb": totals(records, "log_pb"),
+    }
+    return {"rollouts": pa.table(table)}
+
+
+def state_keys(texts: Sequence[str]) -> Ints:
+    return np.fromiter(map(state_key, texts), np.int64, len(texts))
+
+
+def text_column(texts: Sequence[str]) -> pa.Array:
+    return pa.array(texts, pa.large_string())
 
 
 def numbers(records: Sequence[Record], field: str) -> pa.Array:

@@ -27,7 +27,7 @@ class Committer:
         graph, version = self.info.graph, self.info.version
 
         def once(tx: Transaction) -> RunInfo:
-            found = tx.run("ingest/hold_run", graph=graph)
+            found = tx.run("database/hold_run", graph=graph)
             if found and found[0]["run"].get("stamp") == stamp:
                 return RunInfo.of(found[0]["run"])
             if not found or found[0]["run"]["version"] != version:

@@ -6,14 +6,33 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from gflowstate.analysis.groups import Ints, Mask
 from gflowstate.database.blocks import METRIC
-from gflowstate.database.schema import BOUNDS, ORIGIN_STEPS
-from gflowstate.ingest.chunks import Chunk, Ints, Steps
+from gflowstate.database.connection import Transaction
+from gflowstate.database.schema import BOUNDS, ORIGIN_STEPS, PAGE
+from gflowstate.ingest.chunks import Chunk
 from gflowstate.ingest.histories import Entries, Properties, pages
+from gflowstate.ingest.steps import Steps
 
 SAMPLE_PROPERTIES = ("iteration", "reward", "log_reward", "loss", "log_pf", "log_pb")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one transaction creates."""
+
+    parameters: dict[str, Any]
+    repeated: list[list[int]]
+    states: int
+    moves: int
+
+    def write(self, tx: Transaction) -> None:
+        tx.run("ingest/create", **self.parameters)
+        if self.repeated:
+            tx.run(
+                "database/derive", graph=self.parameters["graph"], pairs=self.repeated, page=PAGE
+            )
 
 
 @dataclass
@@ -27,14 +46,11 @@ class Creation:
     def __post_init__(self) -> None:
         self._bounds = {name: np.full(self.chunk.rows("samples"), np.nan) for name in BOUNDS}
 
-    def parameters(
-        self, new_states: NDArray[np.bool_], rows: Ints, steps: Steps, sizes: Ints, *, samples: bool
-    ) -> dict[str, Any]:
-        """For `ingest/create`.
-
-        `rows` are the chunk's steps that first take each new transition. `steps` holds all the
-        steps that ever take them, grouped alike, with `sizes` to a group.
-        """
+    def batch(
+        self, new_states: Mask, rows: Ints, steps: Steps, sizes: Ints, *, samples: bool
+    ) -> Batch:
+        """`rows` are the chunk's steps that first take each new transition. `steps` holds all the
+        steps that ever take them, grouped alike, with `sizes` to a group."""
         chunk = self.chunk
         source, target = chunk.source[rows], chunk.target[rows]
         objects = chunk.visits[chunk.ends - 1] if samples else source[:0]
@@ -43,28 +59,40 @@ class Creation:
         found = np.setdiff1d(np.concatenate([source, target, objects]), created)
         number = np.zeros(len(chunk.keys), np.int64)
         number[np.concatenate([created, found])] = np.arange(len(created) + len(found))
+
+        entries = Entries.of_steps(np.repeat(np.arange(len(rows)), sizes), steps).merged()
+        self._bound(rows, entries, sizes)
+        once = (sizes == 1) & (source != target)
+        others = self._transitions(
+            rows[~once],
+            entries.take(~once[entries.transition]),
+            steps.sample[np.repeat(~once, sizes)],
+            sizes[~once],
+        )
         moves, stops = [], []
-        transitions = self._transitions(rows, steps, sizes)
         for a, b, properties in zip(
-            number[source].tolist(), number[target].tolist(), transitions, strict=True
+            number[source[~once]].tolist(), number[target[~once]].tolist(), others, strict=True
         ):
             if a == b:
                 del properties["samples"]  # they are those that end at the state
                 stops.append([a, properties])
             else:
                 moves.append([a, b, properties])
-        return {
+        parameters = {
             "graph": self.graph,
             "run": self.run,
             "keys": chunk.keys[created].tolist(),
             "texts": [chunk.texts[code] for code in created.tolist()],
             "found": chunk.keys[found].tolist(),
+            **self._moves_taken_once(rows[once], entries.take(once[entries.transition]), number),
             "moves": moves,
             "stops": stops,
-            "samples": list(zip(number[objects].tolist(), self._samples(), strict=True))
-            if samples
-            else [],
+            **self._samples(number[objects]),
         }
+        pairs = np.column_stack([chunk.keys[source], chunk.keys[target], np.zeros_like(source)])
+        return Batch(
+            parameters, pairs[sizes > 1].tolist(), len(created), int((source != target).sum())
+        )
 
     def blocks(self) -> dict[str, dict[str, pa.Table]]:
         """The chunk's blocks that have rows, once all its transitions are prepared."""
@@ -72,15 +100,32 @@ class Creation:
         blocks["samples"]["bounds"] = pa.table(self._bounds)
         return {kind: parts for kind, parts in blocks.items() if self.chunk.rows(kind)}
 
-    def _transitions(self, rows: Ints, steps: Steps, sizes: Ints) -> list[Properties]:
-        entries = Entries.of_steps(np.repeat(np.arange(len(rows)), sizes), steps).merged()
-        stored = entries.lists()
-        taken_by = steps.sample.tolist()
-        spans = pairwise([0, *sizes.cumsum().tolist()])
+    def _origins(self, rows: Ints) -> list[int]:
         owners = self.chunk.steps.sample
         origins = owners[rows] * ORIGIN_STEPS + rows - np.searchsorted(owners, owners[rows])
+        return list(origins.tolist())
+
+    def _moves_taken_once(self, rows: Ints, entries: Entries, number: Ints) -> dict[str, Any]:
+        chunk = self.chunk
+        return {
+            "once_source": number[chunk.source[rows]].tolist(),
+            "once_target": number[chunk.target[rows]].tolist(),
+            "once_action": [chunk.actions[row] for row in rows.tolist()],
+            "once_origin": self._origins(rows),
+            "once_sample": chunk.steps.sample[rows].tolist(),
+            "once_iteration": entries.iterations.tolist(),
+            "once_log_pf": entries.log_pf.tolist(),
+            "once_log_pb": entries.log_pb.tolist(),
+        }
+
+    def _transitions(
+        self, rows: Ints, entries: Entries, samples: Ints, sizes: Ints
+    ) -> list[Properties]:
+        stored = entries.lists()
+        taken_by = samples.tolist()
+        spans = pairwise([0, *sizes.cumsum().tolist()])
         for properties, row, origin, (a, b) in zip(
-            stored, rows.tolist(), origins.tolist(), spans, strict=True
+            stored, rows.tolist(), self._origins(rows), spans, strict=True
         ):
             properties["run"] = self.run
             properties["action"] = self.chunk.actions[row]
@@ -91,7 +136,6 @@ class Creation:
                 iterations = properties["iterations"]
                 properties.update(graph=self.graph, first=iterations[0], last=iterations[-1])
                 properties.update(pages(properties))
-        self._bound(rows, entries, sizes)
         return stored
 
     def _bound(self, rows: Ints, entries: Entries, sizes: Ints) -> None:
@@ -108,49 +152,19 @@ class Creation:
             if name != "log_pb":
                 self._bounds[f"{name}_stop"][owner[stop]] = values[stop]
 
-    def _samples(self) -> list[Properties]:
+    def _samples(self, objects: Ints) -> dict[str, Any]:
+        """All of the chunk's, or none if there are no `objects`."""
         chunk = self.chunk
-        table = chunk.samples
-        names = [*SAMPLE_PROPERTIES, *(n for n in table.column_names if n.startswith(METRIC))]
+        table = chunk.samples.slice(0, len(objects))
+        names = [name for name in table.column_names if name.startswith(METRIC)]
         labels = [name.replace(METRIC, "metric_", 1).replace("\0", "") for name in names]
-        visited = chunk.keys[chunk.visits].tolist()
-        spans = pairwise([0, *chunk.ends.tolist()])
-        values = zip(*(table[name].to_pylist() for name in names), strict=True)
-        return [
-            dict(
-                zip(labels, row, strict=True),
-                run=self.run,
-                graph=self.graph,
-                id=sample,
-                path=visited[a:b],
-            )
-            for sample, (row, (a, b)) in enumerate(
-                zip(values, spans, strict=True), chunk.starts["samples"]
-            )
-        ]
-
-
-class StepIndex:
-    """Finds all steps of given transitions."""
-
-    def __init__(self, steps: Steps) -> None:
-        self._steps = steps
-        self._order = np.argsort(steps.pair, kind="stable")
-        sorted_pairs = steps.pair[self._order]
-        is_first = np.ones(len(sorted_pairs), bool)
-        is_first[1:] = sorted_pairs[1:] != sorted_pairs[:-1]
-        self._starts = np.append(np.flatnonzero(is_first), len(is_first))
-        firsts = self._order[self._starts[:-1]]
-        self._groups = np.argsort(firsts)
-        self.firsts: Ints = firsts[self._groups]
-        """The step that first takes each transition, ascending. Transitions are numbered alike."""
-
-    def sizes(self, transitions: Any) -> Ints:
-        groups = self._groups[transitions]
-        sizes: Ints = self._starts[groups + 1] - self._starts[groups]
-        return sizes
-
-    def steps(self, transitions: Any) -> Steps:
-        sizes = self.sizes(transitions)
-        shift = self._starts[self._groups[transitions]] - (sizes.cumsum() - sizes)
-        return self._steps.take(self._order[np.arange(sizes.sum()) + np.repeat(shift, sizes)])
+        metrics = zip(*(table[name].to_pylist() for name in names), strict=True)
+        starts = [0, *chunk.ends[: len(objects)].tolist()]
+        return {
+            "first_sample": chunk.starts["samples"],
+            "object": objects.tolist(),
+            **{name: table[name].to_pylist() for name in SAMPLE_PROPERTIES},
+            "metrics": [dict(zip(labels, row, strict=True)) for row in metrics],
+            "visits": chunk.keys[chunk.visits[: starts[-1]]].tolist(),
+            "starts": starts,
+        }

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gflowstate.analysis.groups import Floats, Ints
 from gflowstate.analysis.pages import summarize
 from gflowstate.database.schema import PAGE
-from gflowstate.ingest.chunks import Floats, Ints, Steps
+from gflowstate.ingest.steps import Steps
 
 Properties = dict[str, Any]
 DIRECTIONS = ("log_pf", "log_pb")
@@ -59,10 +60,12 @@ class Entries:
             *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
+    def take(self, rows: Any) -> "Entries":
+        return Entries(*(column[rows] for column in vars(self).values()))
+
     def merged(self) -> "Entries":
         """One row per transition and iteration, in that order."""
-        order = np.lexsort((self.iterations, self.transition))
-        rows = Entries(*(column[order] for column in vars(self).values()))
+        rows = self.take(np.lexsort((self.iterations, self.transition)))
         starts = _run_starts(rows.transition, rows.iterations)
         return Entries(
             rows.transition[starts],

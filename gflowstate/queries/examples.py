@@ -32,6 +32,7 @@ def examples(snapshot: Snapshot) -> list[Example]:
         found.append(Example(title.removeprefix("// "), query))
     root = snapshot.roots[0]
     ranking = {"metric": "variance", "sign": -1, "limit": 25, "stops": False}
+    ranking |= {"bound": "forward_spread", "scale": -1, "bar": 1, "origin": 0}
     return [
         *found,
         Example(

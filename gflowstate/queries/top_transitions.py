@@ -4,6 +4,7 @@ Neo4j measures and ranks. Bounds only decide which transitions it has to look at
 from the most promising on, until none that is left can enter the result.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -50,11 +51,16 @@ def ranked(
         raise InputError("limit and offset must not be negative.")
     sign, wanted = 1 if lowest else -1, int(offset + limit)
     parameters = measure.parameters(snapshot) | {"sign": sign, "stops": stops, "limit": wanted}
-    rows = snapshot.read("queries/rank_short", **parameters)
+    rows: list[Row] = []
     if wanted:
         rows = _merge(rows, _long(snapshot, measure, parameters), sign, wanted)
         if measure.metric in ("probability", "frequency"):
             rows = _merge(rows, _taken_once(snapshot, measure, parameters), sign, wanted)
+        # Last, since the higher the bar is by now, the fewer of these Neo4j measures.
+        screen = short_screen(measure, sign, *_bar(rows, sign, wanted))
+        rows = _best(
+            rows + snapshot.read("queries/rank_short", **parameters, **screen), sign, wanted
+        )
     frame = pd.DataFrame(rows[offset:wanted], columns=list(COLUMNS)).astype(COLUMNS)
     frame.loc[frame["source_key"] == frame["target_key"], "target"] = None
     return frame
@@ -63,18 +69,43 @@ def ranked(
 def _merge(rows: list[Row], candidates: _Candidates, sign: int, wanted: int) -> list[Row]:
     left = np.flatnonzero(~np.isnan(candidates.bound))
     left = left[np.lexsort((candidates.origin[left], candidates.bound[left]))]
-    size = candidates.first_batch
+    # The first batch sets the bar, which then often leaves only a few.
+    size, later = candidates.first_batch, candidates.first_batch // 3 + 1
     while True:
-        if len(rows) == wanted:
-            bar, bound = sign * rows[-1]["value"], candidates.bound[left]
-            tied = np.isclose(bound, bar, rtol=1e-15, atol=0)  # NumPy and Java round exp apart
-            left = left[np.where(tied, candidates.origin[left] < rows[-1]["origin"], bound < bar)]
+        (bar, origin), bound = _bar(rows, sign, wanted), candidates.bound[left]
+        tied = np.isclose(bound, bar, rtol=1e-15, atol=0)  # NumPy and Java round exp apart
+        left = left[np.where(tied, candidates.origin[left] < origin, bound < bar)]
         if not len(left):
             return rows
-        # By origin, which is unique: a live run's transition may have moved between two queries.
-        found = {row["origin"]: row for row in rows + candidates.rank(left[:size])}
-        rows = sorted(found.values(), key=lambda row: (sign * row["value"], row["origin"]))[:wanted]
-        left, size = left[size:], min(2 * size, LARGEST_BATCH)
+        rows = _best(rows + candidates.rank(left[:size]), sign, wanted)
+        left, size, later = left[size:], later, min(2 * later, LARGEST_BATCH)
+
+
+def _bar(rows: list[Row], sign: int, wanted: int) -> tuple[float, int]:
+    """The bound and the origin that a candidate must be below to enter the rows."""
+    if len(rows) < wanted:
+        return np.inf, np.iinfo(np.int64).max
+    return sign * rows[-1]["value"], rows[-1]["origin"]
+
+
+def _best(rows: list[Row], sign: int, wanted: int) -> list[Row]:
+    # By origin, which is unique: a live run's transition may have moved between two queries.
+    found = {row["origin"]: row for row in rows}
+    return sorted(found.values(), key=lambda row: (sign * row["value"], row["origin"]))[:wanted]
+
+
+def short_screen(measure: Measure, sign: int, bar: float, origin: int) -> dict[str, Any]:
+    """A short history can enter only if its property `bound`, times `scale`, is below `bar`."""
+    bound, scale = f"{measure.direction}_spread", -1
+    if measure.metric == "probability":
+        bound, scale = f"{measure.direction}_{'low' if sign > 0 else 'high'}", sign
+    elif measure.metric == "frequency":
+        bound, scale, bar = ("count", 0, bar - 1) if sign > 0 else ("count", -1, bar)
+    elif measure.metric == "variance" and sign > 0:
+        bound, scale = "last", 0
+    elif measure.metric == "variance" and bar < 0:
+        bar = -2 * math.sqrt(-bar) * (1 - pages.SLACK)  # a variance is at most (spread / 2)^2
+    return {"bound": bound, "scale": scale, "bar": bar, "origin": origin}
 
 
 def _taken_once(snapshot: Snapshot, measure: Measure, parameters: dict[str, Any]) -> _Candidates:

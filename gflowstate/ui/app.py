@@ -79,7 +79,7 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             "problem",
         )
         return
-    scene = Scene(database, view, runs[view.run].check_format())
+    scene = Scene(database, view, runs[view.run])
     with bar:
         if view.page != "Compare":
             _range(scene)

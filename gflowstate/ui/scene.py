@@ -28,6 +28,8 @@ _opening = threading.Lock()
 
 def snapshot_of(database: Database, info: RunInfo) -> Snapshot:
     """Shared by all browser sessions."""
+    if not info.current:
+        info = require_run(database, info.name)
     with _opening:
         held = _snapshots.pop(info.name, None)
         if held is None or held.info != info or held.database is not database:

@@ -11,6 +11,7 @@ from gflowstate.ingest.importer import import_run
 from gflowstate.queries.selection import Selection
 from tests.support import COMMAND, eventually, runs, write_log
 from tests.support.app import App
+from tests.support.frozen import thaw
 
 ZOOMED = ("ranking", "projection", "heatmap")
 ZOOM = f"{list(ZOOMED)}.map((view) => document.querySelector(`#gf-${{view}} .gf-plot`).layout.xaxis.range)"
@@ -102,3 +103,9 @@ def test_memory_levels_off_over_a_thousand_interactions(visit, load, record_prop
             sizes.append(psutil.Process(app.process.pid).memory_info().rss / 2**20)
     record_property("megabytes", sizes)
     assert sizes[-1] - sizes[3] < 25, sizes
+
+
+def test_a_run_of_an_earlier_format_opens_in_the_app(visit, database, name):
+    thaw(database, 1, name)
+    screen = visit(run=name, metric="frequency", first=3)
+    assert "[0, 0] → [0, 1]" in screen.content("heatmap")["layout"]["yaxis"]["ticktext"][0]

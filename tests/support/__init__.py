@@ -88,6 +88,30 @@ def stored_graph(database, name):
     ]
 
 
+def check_pages(database, name):
+    """The run's GFlowPage nodes hold exactly its long histories, and there are some."""
+    lists = ("iterations", "counts", "log_pf", "log_pb")
+    found = cypher(
+        database,
+        "MATCH (r:Run {name: $run}), (p:GFlowPage {graph: r.graph}) RETURN properties(p) AS p",
+        run=name,
+    )
+    long = cypher(
+        database,
+        "MATCH (s:State {run: $run}) UNWIND [s] + [(s)-[t:TRANSITION]->() | t] AS t "
+        "WITH t WHERE size(t.iterations) >= 64 RETURN properties(t) AS t",
+        run=name,
+    )
+    assert long
+    assert sorted(
+        (p["origin"], p["number"], str([p[key] for key in lists])) for p in (r["p"] for r in found)
+    ) == sorted(
+        (t["origin"], at // 64, str([t[key][at : at + 64] for key in lists]))
+        for t in (r["t"] for r in long)
+        for at in range(0, len(t["iterations"]), 64)
+    )
+
+
 def _rounded(value):
     if isinstance(value, list):
         return list(map(_rounded, value))

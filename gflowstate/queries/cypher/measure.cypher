@@ -1,24 +1,35 @@
 // Gives each t that was taken in range its `count` and `value`.
-// include queries/span
-// Whole pages of entries are read from their summaries, and only the rest one by one.
-WITH *, CASE WHEN hi - lo < $page THEN [] ELSE range(
-  (lo + $page - 1) / $page, CASE WHEN hi < t.pages * $page THEN hi / $page ELSE t.pages END - 1
-) END AS pages
-WITH *,
-  CASE WHEN pages = [] THEN range(lo, hi - 1) ELSE
-    [i IN range(lo, pages[0] * $page - 1) | i] + [i IN range((pages[-1] + 1) * $page, hi - 1) | i]
-  END AS rest,
-  CASE WHEN hi - lo < size(its) THEN t.counts + coalesce(t.tail_counts, []) END AS counts,
-  CASE WHEN $metric <> 'frequency' THEN t[$field] + coalesce(t['tail_' + $field], []) END AS logs,
-  CASE WHEN pages <> [] THEN t.counts_pages END AS page_counts,
-  CASE WHEN pages <> [] THEN t[$field + '_pages'] END AS summaries
+// A long history's lists are never read: Neo4j would load them whole. Pages that lie within the
+// range are known from their summaries, and the others are opened.
+WITH *, coalesce(t.iterations_pages, []) AS ends,
+  CASE WHEN $metric <> 'frequency' THEN t[$field + '_pages'] END AS summaries
+WITH *, [page IN range(0, size(ends) / 2 - 1)
+  WHERE ends[2 * page + 1] >= $first AND ends[2 * page] <= $last] AS touched
+// A change needs the first and the last known entry, so pages that surely hold one are opened too.
+WITH *, [page IN CASE $metric WHEN 'change' THEN touched ELSE [] END WHERE summaries[5 * page] >=
+  CASE WHEN ends[2 * page] >= $first AND ends[2 * page + 1] <= $last THEN 1 ELSE $page END] AS sure
+WITH *, CASE WHEN sure <> [] THEN range(sure[0] + 1, sure[-1] - 1) WHEN touched = [] THEN [] ELSE range(
+  touched[0] + toInteger(ends[2 * touched[0]] < $first),
+  touched[-1] - toInteger(ends[2 * touched[-1] + 1] > $last)
+) END AS closed
+WITH *, CASE WHEN ends = [] THEN [t] ELSE COLLECT {
+  UNWIND [page IN touched WHERE closed = [] OR page < closed[0] OR page > closed[-1]] AS number
+  MATCH (p:GFlowPage {graph: $graph, origin: t.origin, number: number})
+  RETURN p ORDER BY number
+} END AS opened
+WITH *, CASE WHEN closed <> [] THEN t.counts_pages END AS page_counts,
+  reduce(xs = [], p IN opened | xs + p.iterations) + coalesce(t.tail_iterations, []) AS its,
+  reduce(xs = [], p IN opened | xs + p.counts) + coalesce(t.tail_counts, []) AS counts,
+  CASE WHEN $metric <> 'frequency' THEN
+    reduce(xs = [], p IN opened | xs + p[$field]) + coalesce(t['tail_' + $field], [])
+  END AS logs
+// include queries/between
 // Unknown probabilities are NaN, which is not below Infinity.
 WITH *,
-  CASE WHEN counts IS NULL THEN t.count ELSE
-    reduce(n = reduce(n = 0, i IN rest | n + counts[i]), page IN pages | n + page_counts[page])
-  END AS count,
-  [i IN rest WHERE logs[i] < Infinity | exp(logs[i])] AS ps,
-  [page IN pages WHERE summaries[5 * page] > 0 | 5 * page] AS known
+  reduce(n = reduce(n = 0, x IN counts[lo..hi] | n + x), page IN closed | n + page_counts[page]) AS count,
+  [x IN logs[lo..hi] WHERE x < Infinity | exp(x)] AS ps,
+  [page IN closed WHERE summaries[5 * page] > 0 | 5 * page] AS known
+WHERE count > 0
 WITH *,
   reduce(n = size(ps), k IN known | n + summaries[k]) AS n,
   coalesce(ps[0], summaries[known[0] + 1]) AS shift
@@ -31,10 +42,9 @@ WITH *, CASE
   WHEN $metric = 'frequency' THEN count
   WHEN $metric = 'probability' THEN mean
   WHEN n < 2 THEN null
-  WHEN $metric = 'variance' THEN reduce(
+  WHEN $metric = 'change' THEN ps[-1] - ps[0]
+  ELSE reduce(
     sum = reduce(sum = 0.0, p IN ps | sum + (p - mean) * (p - mean)),
     k IN known | sum + summaries[k + 2] + summaries[k] * (summaries[k + 1] - mean) ^ 2
   ) / n
-  WHEN logs[lo] < Infinity AND logs[hi - 1] < Infinity THEN exp(logs[hi - 1]) - exp(logs[lo])
-  ELSE [xs IN [[x IN logs[lo..hi] WHERE x < Infinity]] | exp(xs[-1]) - exp(xs[0])][0]
 END AS value

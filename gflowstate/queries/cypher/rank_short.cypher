@@ -2,14 +2,17 @@
 // iterations for a page are most of them in a sparse run, so they are measured in the fewest steps.
 CALL () {
   MATCH (a)-[t:TRANSITION]->(b) USING INDEX t:TRANSITION(graph, last)
-  WHERE t.graph = $graph AND t.last >= $first AND t.first <= $last
+  WHERE t.graph = $graph AND t.last >= $first
   RETURN a, b, t
   UNION ALL
   MATCH (t:State) USING INDEX t:State(graph, last)
-  WHERE $stops AND t.graph = $graph AND t.last >= $first AND t.first <= $last
+  WHERE $stops AND t.graph = $graph AND t.last >= $first
   RETURN t AS a, t AS b, t
 }
-WITH a, b, t WHERE t.pages IS NULL
+// Only those whose bound can beat the bar are measured.
+WITH a, b, t, t[$bound] * $scale AS bound WHERE bound <= $bar
+WITH a, b, t WHERE bound < $bar OR t.origin < $origin
+WITH a, b, t WHERE t.pages IS NULL AND t.first <= $last
 WITH a, b, t, t.iterations AS its
 WITH a, b, t, [i IN range(0, size(its) - 1) WHERE its[i] >= $first AND its[i] <= $last] AS entries
 WHERE size(entries) >= CASE WHEN $metric IN ['variance', 'change'] THEN 2 ELSE 1 END

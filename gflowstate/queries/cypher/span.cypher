@@ -1,10 +1,4 @@
-// Entries lo to hi (excluded) of t's lists lie in range. Each reduce is a binary search.
+// Keeps each t that was taken in range.
 WITH *, CASE WHEN t.tail_iterations IS NULL THEN t.iterations ELSE t.iterations + t.tail_iterations END AS its
-WITH *,
-  CASE WHEN its[0] >= $first THEN 0 ELSE
-    reduce(at = 0, half IN $halves | CASE WHEN its[at + half - 1] < $first THEN at + half ELSE at END)
-  END AS lo,
-  CASE WHEN its[-1] <= $last THEN size(its) ELSE
-    reduce(at = 0, half IN $halves | CASE WHEN its[at + half - 1] <= $last THEN at + half ELSE at END)
-  END AS hi
+// include queries/between
 WHERE hi > lo

@@ -112,7 +112,9 @@ def scatter(
         points(snapshot, xy, reference, square, "validation"),
         points(snapshot, xy, objects, style, "sampled") | {"showlegend": False},
         # The legend would copy the points' mean colour, which can vanish on a dark page.
-        common.markers([None], [None], {"size": 8, "color": colours.UNDEFINED}, name="sampled object"),
+        common.markers(
+            [None], [None], {"size": 8, "color": colours.UNDEFINED}, name="sampled object"
+        ),
     ]
     return data, scale, f"Drawing {len(objects):,} of {total:,} objects." * (total > len(objects))
 

@@ -41,7 +41,7 @@ def show(scene: Scene) -> None:
         )
     snapshots = [
         scene.snapshot,
-        *(snapshot_of(database, runs[name].check_format()) for name in chosen),
+        *(snapshot_of(database, runs[name]) for name in chosen),
     ]
     tables = {s.info.name: s.remember("health", Run(s).health) for s in snapshots}
     components.mount("plot", "overlay", health.curves(tables, 5))

@@ -1,0 +1,27 @@
+"""Puts a graph into the database exactly as a release stored it."""
+
+import json
+import secrets
+
+from tests.support import ROOT, cypher
+
+LOG = ROOT / "tests" / "fixtures" / "log-1.jsonl"
+
+
+def thaw(database, version, name, **changes):
+    """Under a name and a graph number of its own."""
+    dump = json.loads(
+        LOG.with_name(f"graph-{version}.json").read_text(),
+        object_hook=lambda o: bytes.fromhex(o["hex"]) if "hex" in o else o,
+    )
+    own = {"name": name, "run": name, "graph": secrets.randbits(31), **changes}
+
+    def create(query, properties, **parameters):
+        renamed = {key: own.get(key, value) for key, value in properties.items()}
+        query += " SET x = $properties RETURN elementId(x) AS id"
+        return cypher(database, query, properties=renamed, **parameters)[0]["id"]
+
+    ids = [create(f"CREATE (x:{':'.join(labels)})", p) for labels, p in dump["nodes"]]
+    ends = "MATCH (a), (b) WHERE elementId(a) = $a AND elementId(b) = $b"
+    for a, kind, b, p in dump["relationships"]:
+        create(f"{ends} CREATE (a)-[x:{kind}]->(b)", p, a=ids[a], b=ids[b])

@@ -1,0 +1,92 @@
+"""Logs and graphs of every released format. The fixtures never change."""
+
+from contextlib import suppress
+from itertools import count
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+from gflowstate import GFlowStateError, open_run
+from gflowstate.database import catalogue, migrations
+from gflowstate.database.connection import Database
+from gflowstate.database.schema import GRAPH_FORMAT
+from gflowstate.ingest.importer import import_run
+from tests.support import check_pages, cypher, stored_graph, walk, write_log
+from tests.support.frozen import LOG, thaw
+
+TABLES = ("samples", "validation", "rollouts", "trajectories", "ranking", "bins", "health")
+
+
+@pytest.fixture(scope="module")
+def fresh(load):
+    return load(LOG)
+
+
+def check_same(database, old, fresh):
+    assert stored_graph(database, old.info.name) == stored_graph(database, fresh.info.name)
+    check_pages(database, old.info.name)
+    for table in TABLES:
+        assert_frame_equal(getattr(old, table)(), getattr(fresh, table)())
+    for metric in ("probability", "variance", "change", "frequency"):
+        for span in (None, (3, 66)):
+            assert_frame_equal(
+                *(run.transitions(metric, iterations=span, stops=True) for run in (old, fresh))
+            )
+
+
+def test_the_frozen_log_opens_whole(fresh):
+    info = fresh.info
+    assert (info.samples, info.validation, info.rollouts, info.environment) == (72, 4, 1, "grid")
+    children = fresh.children("[0, 0]")[["state", "count"]]
+    assert children.values.tolist() == [["[0, 1]", 70], ["[1, 0]", 2]]
+
+
+@pytest.mark.parametrize("version", range(1, GRAPH_FORMAT + 1))
+def test_a_frozen_graph_opens_whole(database, fresh, name, version):
+    thaw(database, version, name)
+    check_same(database, open_run(name), fresh)
+
+
+@pytest.mark.parametrize("version", range(1, GRAPH_FORMAT + 1))
+def test_a_frozen_graph_grows_with_its_log(database, load, name, tmp_path, version):
+    log = tmp_path / LOG.name
+    log.write_bytes(LOG.read_bytes())
+    thaw(database, version, name, source=str(log.resolve()))
+    write_log(
+        log, [walk(["[0, 0]", end], 70, log_pf=[-2, -1]) for end in ("[0, 1]", "[1, 0]")], "a"
+    )
+    assert import_run(log, name).added == 2
+    check_same(database, open_run(name), load(log))
+
+
+def test_an_upgrade_that_is_cut_short_is_finished_later(database, fresh, name, monkeypatch):
+    monkeypatch.setattr(migrations, "TRANSACTION_STEPS", 50)
+    transact = Database.transact
+    for allowed in count(1):
+        run, left, finished = f"{name}-{allowed}", iter(range(allowed)), False
+        thaw(database, 1, run)
+        with monkeypatch.context() as patch, suppress(StopIteration):
+            patch.setattr(
+                Database, "transact", lambda *call, left=left: (next(left), transact(*call))[1]
+            )
+            finished = open_run(run).info.current
+        check_same(database, open_run(run), fresh)
+        if finished:
+            break
+    assert allowed >= 4
+
+
+def test_newer_formats_are_refused(database, load):
+    with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
+        load([{"kind": "header", "format": 2}, walk("sa")])
+    info = load([walk("sa")]).info
+    set_format = "MATCH (r:Run {name: $run}) SET r.format = $format"
+    cypher(database, set_format, run=info.name, format=99)
+    for action in (
+        lambda: open_run(info.name),
+        lambda: import_run(info.source, info.name),
+        lambda: catalogue.delete_run(database, info.name),
+    ):
+        with pytest.raises(GFlowStateError, match=r"format 99.*Upgrade"):
+            action()
+    cypher(database, set_format, run=info.name, format=GRAPH_FORMAT)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gflowstate import open_run
-from gflowstate.ingest import append
+from gflowstate.ingest import extension
 from gflowstate.ingest.importer import import_run
 from tests.support import check_pages, cypher, naive, stored_graph, walk, write_log
 from tests.support.drawn import DIRECTIONS, METRICS, SEEDS, SPANS, close
@@ -48,8 +48,8 @@ def test_pages_of_transitions_join_up_despite_ties(stored, seed, metric, lowest)
 
 
 def test_long_histories_with_pages_and_tails(database, load, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(append, "WHOLE_ENTRIES", 100)
-    monkeypatch.setattr(append, "TAIL_ENTRIES", 40)
+    monkeypatch.setattr(extension, "WHOLE_ENTRIES", 100)
+    monkeypatch.setattr(extension, "TAIL_ENTRIES", 40)
     rng = random.Random(0)
     records = [
         walk(
@@ -88,6 +88,32 @@ def test_long_histories_with_pages_and_tails(database, load, name, tmp_path, mon
             )
     assert run.transitions("variance", lowest=True, limit=2)["value"].tolist() == close([0, 0])
     assert len(run.trajectories(through="s")) == len(records)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_appends_in_any_order_give_the_histories_of_one_import(
+    database, load, name, tmp_path, monkeypatch, seed
+):
+    """Stretches with and without unknown steps, which overlap and reach back."""
+    monkeypatch.setattr(extension, "WHOLE_ENTRIES", 128)
+    monkeypatch.setattr(extension, "TAIL_ENTRIES", 30)
+    rng = random.Random(seed)
+    records, end = [], 0
+    for _ in range(25):
+        start = max(0, end - rng.choice([0, 0, 1, 1, 5, 100]))
+        iterations, unknown = range(start, start + rng.choice([1, 10, 50])), rng.choice([0, 0, 0.5])
+        piece = [
+            walk("sa", i, log_pf=[None if rng.random() < unknown else -rng.random() for _ in "ab"])
+            for i in iterations
+            for _ in range(2)
+        ]
+        records, end = records + piece, max(end, iterations.stop)
+        import_run(write_log(tmp_path / "log.jsonl", piece, "a"), name)
+    assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
+    check_pages(database, name)
+    for metric in ("probability", "variance", "change", "frequency"):
+        for span in (None, sorted(rng.sample(range(end), 2))):
+            check_transitions(records, open_run(name), metric, "forward", False, True, span, 2, 0)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import count
 from operator import eq
 from typing import Any
 
@@ -35,7 +35,7 @@ class Chunk:
     steps: Steps
     source: Ints
     target: Ints
-    actions: list[str | None]
+    actions: pa.Array
     positions: dict[str, Any]
     environment: str | None
 
@@ -124,10 +124,9 @@ class _Builder:
             _lengths(lists["actions"]) == sizes
         )
         log_pf, log_pb = (_per_visit(lists[name], sizes) for name in ("log_pf", "log_pb"))
-        actions = np.full(len(visits), None, object)
-        actions[_places(lists["actions"], sizes)] = list(
-            chain.from_iterable(record.get("actions", ()) for record in records)
-        )
+        label = np.full(len(visits), -1)
+        labelled = _places(lists["actions"], sizes)
+        label[labelled] = np.arange(len(labelled))
         pair = keys[visits] * np.int64(0x5851F42D4C957F2D) + keys[target]
         steps = Steps(pair, self._starts["samples"] + owner, iterations[owner], log_pf, log_pb)
         objects = np.unique(visits[ends - 1])
@@ -163,7 +162,9 @@ class _Builder:
             steps=steps.take(is_step),
             source=visits[is_step],
             target=target[is_step],
-            actions=actions[is_step].tolist(),
+            actions=lists["actions"]
+            .flatten()
+            .take(pa.array(label, mask=label < 0).filter(is_step)),
             positions=positions,
             environment=headers[0] if headers else None,
         )

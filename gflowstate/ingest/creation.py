@@ -110,7 +110,7 @@ class Creation:
         return {
             "once_source": number[chunk.source[rows]].tolist(),
             "once_target": number[chunk.target[rows]].tolist(),
-            "once_action": [chunk.actions[row] for row in rows.tolist()],
+            "once_action": chunk.actions.take(rows).to_pylist(),
             "once_origin": self._origins(rows),
             "once_sample": chunk.steps.sample[rows].tolist(),
             "once_iteration": entries.iterations.tolist(),
@@ -124,11 +124,12 @@ class Creation:
         stored = entries.lists()
         taken_by = samples.tolist()
         spans = pairwise([0, *sizes.cumsum().tolist()])
-        for properties, row, origin, (a, b) in zip(
-            stored, rows.tolist(), self._origins(rows), spans, strict=True
+        actions = self.chunk.actions.take(rows).to_pylist()
+        for properties, action, origin, (a, b) in zip(
+            stored, actions, self._origins(rows), spans, strict=True
         ):
             properties["run"] = self.run
-            properties["action"] = self.chunk.actions[row]
+            properties["action"] = action
             properties["count"] = b - a
             properties["origin"] = origin
             properties["samples"] = taken_by[a:b]

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from gflowstate.analysis.groups import Floats, Ints
-from gflowstate.analysis.pages import summarize
+from gflowstate.analysis.pages import FIGURES, summarize
 from gflowstate.database.schema import PAGE
 from gflowstate.ingest.steps import Steps
 
 Properties = dict[str, Any]
 DIRECTIONS = ("log_pf", "log_pb")
 LISTS = ("iterations", "counts", *DIRECTIONS, "log_pf_counts", "log_pb_counts")
+PAGE_WIDTHS = {
+    "iterations_pages": 2,
+    "counts_pages": 1,
+    "log_pf_pages": FIGURES,
+    "log_pb_pages": FIGURES,
+}
+"""The numbers that each list of summaries has for a page."""
 
 
 @dataclass
@@ -39,13 +46,15 @@ class Entries:
 
     @classmethod
     def of_stored(cls, transitions: list[int], stored: list[list[Any]]) -> "Entries":
-        """From each transition's values of LISTS."""
+        """From each transition's values of LISTS. An entry of `_counts` that is missing or -1
+        means that its steps are all known or all unknown."""
         columns: list[list[Any]] = [[] for _ in LISTS]
         sizes = []
         for lists in stored:
             sizes.append(len(lists[0] or ()))
             for column, values in zip(columns, lists, strict=True):
-                column += [-1] * sizes[-1] if values is None else values
+                column += values or ()
+                column += [-1] * (sizes[-1] - len(values or ()))
         iterations, counts = (np.array(column, np.int64) for column in columns[:2])
         forward, backward = (np.array(column, np.float64) for column in columns[2:4])
         known = [
@@ -105,14 +114,14 @@ class Entries:
         return stored
 
 
-def pages(lists: Properties) -> Properties:
+def pages(lists: Properties, before: int = 0) -> Properties:
     """Summaries of each PAGE entries, so that queries need not visit them all.
 
-    `pages` counts the full ones. A shorter history has none.
+    `pages` counts the full ones, with those `before` the lists. A shorter history has none.
     """
-    if len(lists["iterations"]) < PAGE:
+    if not before and len(lists["iterations"]) < PAGE:
         return {}
-    stored: Properties = {"pages": len(lists["iterations"]) // PAGE}
+    stored: Properties = {"pages": before + len(lists["iterations"]) // PAGE}
     iterations, counts = np.array(lists["iterations"]), np.array(lists["counts"])
     for name in DIRECTIONS:
         parts = zip(

@@ -114,9 +114,16 @@ def test_the_crystals(visit, crystal_demo):
     assert "mean over the logged steps" in screen.text("dag")
 
 
+def overview(visit, **view):
+    """UMAP starts only once the page has loaded, so that it cannot finish before the test looks."""
+    screen = visit(focus="heatmap", **view)
+    screen.press("enlarge-heatmap")
+    return screen
+
+
 def test_molecules_get_drawings_umap_and_common_substructures(visit, trained):
     run = trained("molecules.jsonl.gz")
-    screen = visit(run="molecules")
+    screen = overview(visit, run="molecules")
     assert "PCA stands in" in screen.text("projection")
     screen.page.locator("#gf-updates").get_by_text("UMAP").wait_for()
     screen.click(screen.point("ranking", 400, 1))
@@ -143,7 +150,7 @@ def test_umap_replaces_its_stand_in_and_parts_clusters(visit, load):
         for n in range(200)
     ]
     run = load(records)
-    screen = visit(run=run.info.name, neighbours=8)
+    screen = overview(visit, run=run.info.name, neighbours=8)
     assert "PCA stands in" in screen.text("projection")
     screen.page.locator("#gf-projection").get_by_text("UMAP 1").wait_for(timeout=600_000)
     xy = run.projection(8)[["x", "y"]].to_numpy()

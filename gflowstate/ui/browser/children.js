@@ -53,6 +53,7 @@ export default function (send) {
     open(parent) {
       find.value = "";
       table.replaceChildren();
+      footer.replaceChildren();
       element.hidden = false;
       refresh({ parent, find: "", sort: "count", ascending: 0, number: 1 });
     },

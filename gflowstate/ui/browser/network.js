@@ -78,7 +78,9 @@ export default async function (element) {
     for (const edge of content.edges) starts[edge.to] ??= starts[edge.from];
     replace(nodes, content.nodes);
     replace(edges, content.edges);
-    await animate(sameSubject ? starts : null);
+    const still = ({ id, x, y }) => Math.hypot(before[id]?.x - x, before[id]?.y - y) < 1;
+    const same = content.nodes.length === Object.keys(before).length && content.nodes.every(still);
+    await animate(sameSubject && !same ? starts : null);
   }
 
   function point(id) {

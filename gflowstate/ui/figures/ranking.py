@@ -170,7 +170,7 @@ def _targets(
     ).merge(places)
     along = pd.concat([along, ranks.drop_duplicates("line")])
     styles: tuple[Trace, Trace] = (
-        {"size": 8, "opacity": 0},
+        {"size": 8, "opacity": 0, "maxdisplayed": 1},  # undrawn points can still be pointed at
         {"size": 5, "color": marks["shade"].to_numpy(), "coloraxis": "coloraxis"},
     )
     return [

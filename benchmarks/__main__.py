@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from playwright.sync_api import sync_playwright
 from benchmarks import baselines, extremes, generate, in_browser, measures
 from benchmarks.table import Table
 from gflowstate import open_run
-from gflowstate.database.catalogue import list_runs
 from gflowstate.database.connection import connect
 from gflowstate.database.local import LocalServer
 from gflowstate.queries import projections
@@ -19,23 +19,13 @@ from tests.support.app import launch_chromium
 SIZES = {"1e4": 10**4, "1e6": 10**6, "1e7": 10**7}
 BROWSER_TARGETS = {"1e6": 2, "1e7": 4}
 MEMORY_TARGET = 2e9
-
-
-def disk_use() -> int:
-    """After a restart, which writes everything out."""
-    server = LocalServer()
-    server.stop()
-    used = sum(
-        f.stat().st_size for f in (server.folder / "data" / "databases").rglob("*") if f.is_file()
-    )
-    server.start()
-    return used
+SLOW_REPEATS = 3
 
 
 def shape_figures(
     table: Table, browser: object, folder: Path, shape: str, sizes: list[str], repeats: int
 ) -> None:
-    logs, imports = {}, {}
+    logs, imports, slow = {}, {}, min(repeats, SLOW_REPEATS)
     warming = generate.write(
         folder / f"{shape}-warming.jsonl", generate.records(shape, min(2 * 10**5, SIZES[sizes[-1]]))
     )
@@ -46,15 +36,18 @@ def shape_figures(
         log = logs[size] = generate.write(
             folder / f"{shape}-{size}.jsonl", generate.records(shape, SIZES[size])
         )
-        imports[size], memory = measures.importing(log, generate.ENVIRONMENTS[shape])
+        names = [log.stem] + [f"{log.stem}-{n}" for n in range(1, 1 if size == "1e7" else slow)]
+        times = [measures.importing(log, generate.ENVIRONMENTS[shape], name) for name in names]
+        imports[size], checking, memory = map(statistics.median, zip(*times, strict=True))
         run = open_run(log.stem)
         projections.projection(run.snapshot(), None)  # as `gflowstate import` does
         if size == "1e7":
             table.timed(f"Import, {label}", imports[size], imports.get("1e6"), 12)
             table.size(f"Importer's peak memory, {label}", memory, MEMORY_TARGET)
         else:
-            bare = baselines.bare_import(connect(), log, run.info)
+            bare = statistics.median(baselines.bare_import(connect(), log, run.info) for _ in names)
             table.timed(f"Import, {label}", imports[size], bare, 2 if size == "1e6" else None)
+            table.timed(f"Checking the log alone, {label}", checking, bare)
         if size == "1e4":
             alone = measures.lookups(log.stem, repeats)
 
@@ -71,10 +64,10 @@ def shape_figures(
         table, logs[largest], f"{shape} {largest}", repeats, 1 if largest == "1e7" else None
     )
 
-    in_browser.actions(browser, warming.stem, 1)
-    base = in_browser.actions(browser, logs["1e4"].stem, repeats)[0]
+    in_browser.actions(browser, warming.stem, 4 if repeats > 1 else 1, 1)
+    base = in_browser.actions(browser, logs["1e4"].stem, repeats, slow)[0]
     for size in sizes[1:] or sizes:
-        times, memory = in_browser.actions(browser, logs[size].stem, repeats)
+        times, memory = in_browser.actions(browser, logs[size].stem, repeats, slow)
         for what, seconds in times.items():
             table.timed(f"{what}, {shape} {size}", seconds, base[what], BROWSER_TARGETS.get(size))
     table.size(f"App's peak memory, {shape} {largest}", memory, MEMORY_TARGET)
@@ -85,6 +78,8 @@ def shape_figures(
         for size in dict.fromkeys(["1e4", largest])
     ]
     table.timed(f"Append 1,000 steps, {shape} {largest}", appends[-1], appends[0], 3)
+    if "1e6" in logs:
+        table.size(f"Disk per million steps, {shape}", measures.disk_per_million_steps(logs["1e6"]))
     for log in logs.values():
         log.unlink()
 
@@ -108,15 +103,8 @@ def main() -> None:
         os.environ.update(GFLOWSTATE_HOME=str(folder / "home"), NEO4J_URI="")
         try:
             measures.logging(table, folder)
-            used = 0
             for shape in options.shapes:
                 shape_figures(table, browser, folder, shape, sizes, options.repeats)
-                if largest == SIZES["1e7"]:
-                    before, used = used, disk_use()
-                    steps = sum(
-                        run.steps for run in list_runs(connect()) if run.name.startswith(shape)
-                    )
-                    table.size(f"Disk per million steps, {shape}", (used - before) * 1e6 / steps)
             if not options.no_extremes:
                 extremes.many_children(table, browser, folder, largest // 200)
                 extremes.many_features(table, browser, folder, largest // 50)

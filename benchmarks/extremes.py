@@ -44,7 +44,7 @@ def large_selection(table: Table, browser: object, name: str, size: int) -> None
 
 def many_features(table: Table, browser: object, folder: Path, objects: int) -> None:
     label = f"{objects:,} objects with 2,048 features"
-    seconds, memory = measures.importing(generate.featured(folder / "featured", objects), None)
+    seconds, _, memory = measures.importing(generate.featured(folder / "featured", objects), None)
     table.timed(f"{label}: import", seconds)
     table.size(f"{label}: importer's peak memory", memory)
     snapshot = open_run("featured").snapshot()

@@ -10,17 +10,25 @@ from gflowstate import open_run
 from tests.support.app import SETTLED, App, Screen
 
 FIRST_PAGE = "First full page, new app process"
+STOPWATCH = """() => {
+    if (window.stopwatch) return;
+    window.stopwatch = {};
+    for (const name of ['keydown', 'pointerup']) {
+        addEventListener(name, (event) => (stopwatch.start = event.timeStamp), true);
+    }
+    // A drawing counts once the frame that shows it is done.
+    const stop = () => requestAnimationFrame(() => setTimeout(() => (stopwatch.end = performance.now())));
+    const attributeFilter = ['data-busy', 'data-test-script-state'];
+    new MutationObserver(stop).observe(document.body, {subtree: true, attributeFilter});
+}"""
 
 
 def timed(screen: Screen, action: Callable[[], object]) -> float:
-    before, started = screen.page.url, time.perf_counter()
-    action()
-    screen.page.wait_for_function(
-        f"(before) => location.href !== before && ({SETTLED})()", arg=before
-    )
-    seconds = time.perf_counter() - started
-    screen.settle()
-    return seconds
+    """By the page's own clock. Polling would take a pause between two drawings for the end."""
+    screen.page.evaluate(STOPWATCH)
+    screen.changing(action)
+    screen.page.wait_for_function(f"() => ({SETTLED})() && performance.now() - stopwatch.end > 500")
+    return screen.page.evaluate("stopwatch.end - stopwatch.start") / 1000
 
 
 def enter(screen: Screen, label: str, value: object) -> float:
@@ -29,16 +37,20 @@ def enter(screen: Screen, label: str, value: object) -> float:
     return timed(screen, lambda: screen.page.keyboard.press("Enter"))
 
 
-def actions(browser: object, name: str, repeats: int) -> tuple[dict[str, float], int]:
+def actions(browser: object, name: str, repeats: int, starts: int) -> tuple[dict[str, float], int]:
     """Seconds for each action, and the app's peak bytes. Every repeat has a range of its own."""
     run = open_run(name)
     last = run.info.last
     root = run.trajectories(iterations=(0, 0))["states"][0][0]
     times = defaultdict(list)
-    started = time.perf_counter()
+    for _ in range(starts):
+        started = time.perf_counter()
+        with App() as app:
+            screen = Screen(browser, app, run=name)
+            times[FIRST_PAGE].append(time.perf_counter() - started)
+            assert screen.close() == []
     with App() as app:
         screen = Screen(browser, app, run=name)
-        times[FIRST_PAGE].append(time.perf_counter() - started)
         page = screen.page
         for repeat in range(repeats):
             times["Move the range"].append(enter(screen, "First iteration", last // 5 + repeat + 1))

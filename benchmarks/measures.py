@@ -8,12 +8,14 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import baselines, generate
 from benchmarks.table import Table, median_seconds
 from gflowstate import Logger, open_run
+from gflowstate.database.local import LocalServer
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries.transitions import METRICS
 
@@ -34,10 +36,21 @@ def logging(table: Table, folder: Path) -> None:
     table.timed("Logging 16 grid trajectories", ours / 100, plain / 100, 3)
 
 
-def _import(log: Path, environment: str | None) -> tuple[float, int]:
-    started = time.perf_counter()
-    import_run(log, environment=environment)
-    return time.perf_counter() - started, peak_memory()
+class Import(NamedTuple):
+    seconds: float
+    checking: float
+    """The seconds before anything is written."""
+    memory: int
+
+
+def _import(log: Path, environment: str | None, name: str | None) -> Import:
+    started, reached = time.perf_counter(), {}
+
+    def progress(stage: str, _: float) -> None:
+        reached[stage] = time.perf_counter() - started
+
+    import_run(log, name, environment=environment, progress=progress)
+    return Import(time.perf_counter() - started, reached["Checking the log"], peak_memory())
 
 
 def peak_memory(pid: int | str = "self") -> int:
@@ -47,10 +60,23 @@ def peak_memory(pid: int | str = "self") -> int:
     return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
 
 
-def importing(log: Path, environment: str | None) -> tuple[float, int]:
-    """Seconds and peak bytes, in a process of its own."""
+def importing(log: Path, environment: str | None, name: str | None = None) -> Import:
+    """In a process of its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_import, log, environment).result()
+        return pool.submit(_import, log, environment, name).result()
+
+
+def disk_per_million_steps(log: Path) -> float:
+    """What one more import adds to the store. Stopping the server writes everything out."""
+    server = LocalServer()
+
+    def used() -> int:
+        server.stop()
+        return sum(f.stat().st_size for f in (server.folder / "data" / "databases").rglob("*"))
+
+    before = used()
+    steps = import_run(log, f"{log.stem}-disk").run.steps
+    return (used() - before) * 1e6 / steps
 
 
 def appending(log: Path, shape: str, steps: int, repeats: int) -> float:

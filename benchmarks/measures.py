@@ -75,7 +75,8 @@ def disk_per_million_steps(log: Path) -> float:
         return sum(f.stat().st_size for f in (server.folder / "data" / "databases").rglob("*"))
 
     before = used()
-    steps = import_run(log, f"{log.stem}-disk").run.steps
+    importing(log, None, f"{log.stem}-disk")
+    steps = open_run(log.stem).info.steps
     return (used() - before) * 1e6 / steps
 
 

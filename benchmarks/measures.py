@@ -1,6 +1,7 @@
 """Logging, importing and querying."""
 
 import json
+import os
 import resource
 import sys
 import time
@@ -9,6 +10,7 @@ from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -67,17 +69,22 @@ def importing(log: Path, environment: str | None, name: str | None = None) -> Im
 
 
 def disk_per_million_steps(log: Path) -> float:
-    """What one more import adds to the store. Stopping the server writes everything out."""
-    server = LocalServer()
+    """In a server of its own: one that holds other runs has free space to fill first."""
+    home = log.with_suffix(".home")
+    server = LocalServer(home)
 
     def used() -> int:
-        server.stop()
+        server.stop()  # which writes everything out
         return sum(f.stat().st_size for f in (server.folder / "data" / "databases").rglob("*"))
 
+    server.start()
     before = used()
-    importing(log, None, f"{log.stem}-disk")
-    steps = open_run(log.stem).info.steps
-    return (used() - before) * 1e6 / steps
+    try:
+        with patch.dict(os.environ, GFLOWSTATE_HOME=str(home)):
+            steps = import_run(log).run.steps
+    finally:
+        after = used()
+    return (after - before) * 1e6 / steps
 
 
 def appending(log: Path, shape: str, steps: int, repeats: int) -> float:

@@ -57,7 +57,7 @@ def ranked(
         if measure.metric in ("probability", "frequency"):
             rows = _merge(rows, _taken_once(snapshot, measure, parameters), sign, wanted)
         # Last, since the higher the bar is by now, the fewer of these Neo4j measures.
-        screen = short_screen(measure, sign, *_bar(rows, sign, wanted))
+        screen = _short_screen(measure, sign, *_bar(rows, sign, wanted))
         rows = _best(
             rows + snapshot.read("queries/rank_short", **parameters, **screen), sign, wanted
         )
@@ -94,7 +94,7 @@ def _best(rows: list[Row], sign: int, wanted: int) -> list[Row]:
     return sorted(found.values(), key=lambda row: (sign * row["value"], row["origin"]))[:wanted]
 
 
-def short_screen(measure: Measure, sign: int, bar: float, origin: int) -> dict[str, Any]:
+def _short_screen(measure: Measure, sign: int, bar: float, origin: int) -> dict[str, Any]:
     """A short history can enter only if its property `bound`, times `scale`, is below `bar`."""
     bound, scale = f"{measure.direction}_spread", -1
     if measure.metric == "probability":

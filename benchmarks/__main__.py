@@ -12,7 +12,7 @@ from benchmarks import baselines, extremes, generate, in_browser, measures
 from benchmarks.table import Table
 from gflowstate import open_run
 from gflowstate.database.connection import connect
-from gflowstate.database.local import LocalServer
+from gflowstate.database.server.local import LocalServer
 from gflowstate.queries import projections
 from tests.support.app import launch_chromium
 

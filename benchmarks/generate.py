@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gflowstate import Logger
-from gflowstate.environments.trainers.grid import GridTrainer
+from gflowstate.demo.grid import GridTrainer
 
 BATCH = 50
 STEPS_PER_SAMPLE = {"dense": 19, "sparse": 20}

@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks import baselines, generate
 from benchmarks.table import Table, median_seconds
 from gflowstate import Logger, open_run
-from gflowstate.database.local import LocalServer
+from gflowstate.database.server.local import LocalServer
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries.transitions import METRICS
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gflowstate.database.local import OPENED_PACKAGES, free_port
+from gflowstate.database.server.local import OPENED_PACKAGES, free_port
 from tests.support import eventually
 
 POM = """<project><modelVersion>4.0.0</modelVersion>

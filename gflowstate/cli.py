@@ -61,7 +61,7 @@ def demo(
     from filelock import FileLock
 
     from gflowstate.database import folders
-    from gflowstate.demo import train
+    from gflowstate.demo.training import train
 
     folder = folders.home() / "logs" / f"demo-{environment}"
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,7 @@ def import_(
     from gflowstate.database.connection import connect
     from gflowstate.ingest import importer
     from gflowstate.queries import projections
-    from gflowstate.queries.run import open_run
+    from gflowstate.run import open_run
 
     options: dict[str, Any] = {
         "validation": validation,
@@ -153,10 +153,11 @@ def cypher(
     """Run a read-only Cypher query."""
     import pandas as pd
 
+    from gflowstate import spreadsheet
     from gflowstate.database.catalogue import list_runs
     from gflowstate.database.connection import connect
-    from gflowstate.queries import console, examples, spreadsheet
-    from gflowstate.queries.run import open_run
+    from gflowstate.queries import console, examples
+    from gflowstate.run import open_run
 
     given = dict(map(_parameter, param or []))
     database = connect()
@@ -207,8 +208,8 @@ def runs(as_json: AsJson = False) -> None:
 @app.command()
 def export(run: str, out: Path) -> None:
     """Write a run as JSON Lines, gzipped if OUT ends in .gz."""
-    from gflowstate.queries.export import export_run
-    from gflowstate.queries.run import open_run
+    from gflowstate.ingest.export import export_run
+    from gflowstate.run import open_run
 
     snapshot = open_run(run).snapshot()
     with progress_bars() as progress:
@@ -235,7 +236,7 @@ def delete(run: str, yes: Annotated[bool, Option("--yes", help="Do not ask.")] =
 @app.command()
 def diagnose(run: str, as_json: AsJson = False) -> None:
     """Say what happened in a run, and what went wrong."""
-    from gflowstate.queries.run import open_run
+    from gflowstate.run import open_run
 
     findings = open_run(run).diagnose().to_dict("records")
     if as_json:
@@ -250,7 +251,7 @@ def diagnose(run: str, as_json: AsJson = False) -> None:
 @db.command()
 def start() -> None:
     """Start it, downloading it first if need be."""
-    from gflowstate.database.local import LocalServer
+    from gflowstate.database.server.local import LocalServer
 
     LocalServer().start()
     status()
@@ -259,7 +260,7 @@ def start() -> None:
 @db.command()
 def stop() -> None:
     """Stop it. The runs are kept."""
-    from gflowstate.database.local import LocalServer
+    from gflowstate.database.server.local import LocalServer
 
     print("Stopped the local Neo4j." if LocalServer().stop() else "The local Neo4j is not running.")
 
@@ -267,7 +268,7 @@ def stop() -> None:
 @db.command()
 def status() -> None:
     """Say whether it runs, and where."""
-    from gflowstate.database.local import LocalServer, configured_address
+    from gflowstate.database.server.local import LocalServer, configured_address
 
     server = LocalServer()
     address = server.address()

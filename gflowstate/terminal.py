@@ -6,7 +6,7 @@ from typing import Any
 
 
 def print_rows(rows: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
-    from gflowstate.queries.spreadsheet import cell_text
+    from gflowstate.spreadsheet import cell_text
 
     if as_json:
         print(json.dumps(rows, indent=2))

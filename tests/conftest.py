@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from gflowstate import open_run
 from gflowstate.database.connection import connect
-from gflowstate.database.local import LocalServer
+from gflowstate.database.server.local import LocalServer
 from gflowstate.ingest.importer import import_run
 from tests.support import cli, reference, runs, write_log
 from tests.support.app import App, Screen, launch_chromium

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import groups
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis import statistics
 from gflowstate.analysis.hexagons import NOWHERE
+from gflowstate.analysis.statistics import Floats, Ints
 
 WINDOWS = 50
 TOP_OBJECTS = 10
@@ -33,8 +33,8 @@ def health_table(
     )
     table["samples"] = np.bincount(group, minlength=size)
     for name in ("loss", "reward"):
-        table[name] = groups.mean(group, samples[name], size)
-    rewards = groups.floats(samples["reward"])
+        table[name] = statistics.mean(group, samples[name], size)
+    rewards = statistics.floats(samples["reward"])
     found = pd.DataFrame(
         {
             "window": group,
@@ -53,13 +53,15 @@ def health_table(
     )
     table["effective_objects"] = np.exp(-np.bincount(of, share * np.log(share), size))
     best = objects.sort_values("max", ascending=False).groupby("window").head(TOP_OBJECTS)
-    table["top_reward"] = groups.mean(best["window"].to_numpy(), best["max"], size)
-    log_reward, d = samples["log_reward"], groups.discrepancy(samples)
-    flow = groups.log_flow(samples)
-    table["correlation"], table["slope"] = groups.regression(group, log_reward, flow, size)
-    table["correlation_forward"] = groups.regression(group, log_reward, samples["log_pf"], size)[0]
-    table["d_variance"] = groups.variance(group, d, size)
-    table["log_z"] = groups.log_mean_exp(group, np.where(np.isfinite(flow), -d, np.nan), size)
+    table["top_reward"] = statistics.mean(best["window"].to_numpy(), best["max"], size)
+    log_reward, d = samples["log_reward"], statistics.discrepancy(samples)
+    flow = statistics.log_flow(samples)
+    table["correlation"], table["slope"] = statistics.regression(group, log_reward, flow, size)
+    table["correlation_forward"] = statistics.regression(
+        group, log_reward, samples["log_pf"], size
+    )[0]
+    table["d_variance"] = statistics.variance(group, d, size)
+    table["log_z"] = statistics.log_mean_exp(group, np.where(np.isfinite(flow), -d, np.nan), size)
     table["reward_covered"], table["total_variation"] = _against(validation, bin_of, found, size)
     return table
 
@@ -72,13 +74,13 @@ def _against(
         return np.full(size, np.nan), np.full(size, np.nan)
     place, ids = pd.factorize(bin_of)
     target = np.bincount(
-        place[validation["object"]], groups.shares(validation["log_reward"]), len(ids)
+        place[validation["object"]], statistics.shares(validation["log_reward"]), len(ids)
     )
     cells = found["window"].to_numpy() * len(ids) + place[found["object"]]
     counts = np.bincount(cells, minlength=size * len(ids)).reshape(size, len(ids)) * (
         ids != NOWHERE
     )
-    sampled = groups.ratio(counts, counts.sum(axis=1, keepdims=True))
+    sampled = statistics.ratio(counts, counts.sum(axis=1, keepdims=True))
     return (counts > 0) @ target, np.abs(sampled - target).sum(axis=1) / 2
 
 
@@ -87,7 +89,9 @@ def estimate_probabilities(rollouts: pd.DataFrame) -> pd.DataFrame:
     grouped = rollouts.groupby(["iteration", "object"])
     table = grouped["log_reward"].agg(log_reward="last", rollouts="size").reset_index()
     number = np.asarray(grouped.ngroup(), np.int64)
-    return table.assign(log_p=groups.log_mean_exp(number, groups.log_flow(rollouts), len(table)))
+    return table.assign(
+        log_p=statistics.log_mean_exp(number, statistics.log_flow(rollouts), len(table))
+    )
 
 
 def with_validation_correlation(table: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +100,7 @@ def with_validation_correlation(table: pd.DataFrame, estimates: pd.DataFrame) ->
     latest = estimates.assign(window=window)[window >= 0].drop_duplicates(
         ["window", "object"], keep="last"
     )
-    correlation, _ = groups.regression(
+    correlation, _ = statistics.regression(
         latest["window"].to_numpy(), latest["log_reward"], latest["log_p"], len(table)
     )
     return table.assign(correlation_validation=correlation)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import groups
-from gflowstate.analysis.groups import Floats, Ints, Mask
+from gflowstate.analysis import statistics
+from gflowstate.analysis.statistics import Floats, Ints, Mask
 
 ROW_HEIGHT = 3**0.5 / 2
 ROW_IDS = 10_000
@@ -77,22 +77,26 @@ def bin_table(
     )
     table["validation"] = np.bincount(reference, minlength=size)
     for name in ("reward", "log_reward", "loss", *metrics):
-        table[name] = groups.mean(group, samples[name], size)
+        table[name] = statistics.mean(group, samples[name], size)
     log_reward = samples["log_reward"]
-    table["correlation"] = groups.regression(group, log_reward, groups.log_flow(samples), size)[0]
-    table["correlation_forward"] = groups.regression(group, log_reward, samples["log_pf"], size)[0]
-    table["correlation_validation"] = groups.regression(
+    table["correlation"] = statistics.regression(
+        group, log_reward, statistics.log_flow(samples), size
+    )[0]
+    table["correlation_forward"] = statistics.regression(
+        group, log_reward, samples["log_pf"], size
+    )[0]
+    table["correlation_validation"] = statistics.regression(
         place[estimates["object"].to_numpy()],
         estimates["log_reward"],
         estimates["log_p"],
         size,
         least=3,
     )[0]
-    table["imbalance"] = groups.mean(group, groups.imbalance(samples), size)
-    table["share"] = np.bincount(reference, groups.shares(validation["log_reward"]), size)
+    table["imbalance"] = statistics.mean(group, statistics.imbalance(samples), size)
+    table["share"] = np.bincount(reference, statistics.shares(validation["log_reward"]), size)
     table = table[(ids != NOWHERE) & (table["samples"] + table["validation"] > 0)]
     share = table.pop("share")
-    expected = groups.ratio(share, share.sum()) * table["samples"].sum()
+    expected = statistics.ratio(share, share.sum()) * table["samples"].sum()
     too_few = (table["samples"] < COVERAGE_SAMPLES) & (expected < COVERAGE_SAMPLES)
     table = table.assign(
         coverage=_balance(table["objects"], table["validation"]),
@@ -104,8 +108,8 @@ def bin_table(
 
 def _balance(seen: "pd.Series[float]", reference: "pd.Series[float]") -> Floats:
     """tanh(ln(a / b)) of the two shares, in a form that holds where either is 0."""
-    a, b = groups.ratio(seen, seen.sum()), groups.ratio(reference, reference.sum())
-    return groups.ratio(a * a - b * b, a * a + b * b)
+    a, b = statistics.ratio(seen, seen.sum()), statistics.ratio(reference, reference.sum())
+    return statistics.ratio(a * a - b * b, a * a + b * b)
 
 
 def inside(xy: Floats, polygon: Floats) -> Mask:

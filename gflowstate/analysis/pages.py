@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, Ints, ratio
+from gflowstate.analysis.statistics import Floats, Ints, ratio
 
 FIGURES = 5
 SLACK = 1e-9

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, Ints, spaced
+from gflowstate.analysis.statistics import Floats, Ints, spaced
 
 MODE_HEIGHT = 0.25
 """A mode's peak reward is at least this share of the highest."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import neo4j
 from neo4j import exceptions
 
-from gflowstate.database.local import Address, LocalServer, configured_address
+from gflowstate.database.server.local import Address, LocalServer, configured_address
 from gflowstate.database.statements import statement
 from gflowstate.errors import DatabaseError, shorten
 

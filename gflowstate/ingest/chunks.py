@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.ingest import columns
-from gflowstate.ingest.records import Record
 from gflowstate.ingest.source import Source
 from gflowstate.ingest.steps import Steps
+from gflowstate.logger.records import Record
 
 CHUNK_WEIGHT = 25_000
 """A new state or a sample weighs 1. Other content weighs less, by the memory that it takes."""

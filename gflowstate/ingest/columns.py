@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database.blocks import METRIC
 from gflowstate.database.schema import state_key
-from gflowstate.ingest.records import Record
+from gflowstate.logger.records import Record
 
 NUMBERS = pa.list_(pa.float64())
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.analysis.groups import Ints, Mask
+from gflowstate.analysis.statistics import Ints, Mask
 from gflowstate.database.blocks import METRIC
 from gflowstate.database.connection import Transaction
 from gflowstate.database.schema import BOUNDS, ORIGIN_STEPS, PAGE

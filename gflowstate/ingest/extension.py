@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Ints
+from gflowstate.analysis.statistics import Ints
 from gflowstate.database.connection import Row, Transaction
 from gflowstate.database.schema import PAGE
 from gflowstate.ingest.histories import LISTS, PAGE_WIDTHS, Entries, Properties, pages

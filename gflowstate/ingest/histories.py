@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, Ints
 from gflowstate.analysis.pages import FIGURES, summarize
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database.schema import PAGE
 from gflowstate.ingest.steps import Steps
 

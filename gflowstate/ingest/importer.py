@@ -10,12 +10,12 @@ from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, connect
 from gflowstate.environments import registry
 from gflowstate.errors import InputError, shorten
-from gflowstate.ingest import limits
 from gflowstate.ingest.append import append
 from gflowstate.ingest.build import build
 from gflowstate.ingest.commits import Committer
 from gflowstate.ingest.source import LogSource, Source, default_name
 from gflowstate.ingest.spool import Spool
+from gflowstate.logger import limits
 from gflowstate.progress import Progress, silent
 
 POLL_SECONDS = 1.0

@@ -11,7 +11,7 @@ from gflowstate.ingest.readers.json_lines import JsonLinesReader
 from gflowstate.ingest.readers.original import read_original
 from gflowstate.ingest.readers.step_table import read_table
 from gflowstate.ingest.readers.validation import read_validation_table
-from gflowstate.ingest.records import Record
+from gflowstate.logger.records import Record
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")

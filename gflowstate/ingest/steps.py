@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 
 
 @dataclass

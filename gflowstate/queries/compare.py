@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.groups import Floats, ratio
 from gflowstate.analysis.hexagons import NOWHERE, HexGrid
+from gflowstate.analysis.statistics import Floats, ratio
 from gflowstate.errors import InputError
 from gflowstate.progress import silent
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.features import Features
-from gflowstate.queries.run import ACROSS, Iterations, Run
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.queries.transitions import Measure
+from gflowstate.run import ACROSS, Iterations, Run
 
 
 @dataclass

@@ -7,7 +7,7 @@ from hashlib import blake2b
 import numpy as np
 import pyarrow.compute as pc
 
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database import blocks
 from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.queries.snapshot import Snapshot

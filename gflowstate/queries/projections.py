@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.groups import Floats, Ints, spaced
 from gflowstate.analysis.projection import FIT_OBJECTS, Map, fit
+from gflowstate.analysis.statistics import Floats, Ints, spaced
 from gflowstate.database import blocks
 from gflowstate.errors import DatabaseError
 from gflowstate.progress import Progress, silent

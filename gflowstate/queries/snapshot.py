@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gflowstate.analysis.groups import Floats, Ints, Mask
+from gflowstate.analysis.statistics import Floats, Ints, Mask
 from gflowstate.database import blocks
 from gflowstate.database.blocks import METRIC
 from gflowstate.database.catalogue import RunInfo

@@ -11,7 +11,7 @@ import pandas as pd
 
 from gflowstate.analysis import dag
 from gflowstate.analysis.dag import Expansion, Pair, Path
-from gflowstate.analysis.groups import Floats, Ints, spaced
+from gflowstate.analysis.statistics import Floats, Ints, spaced
 from gflowstate.queries import trajectories, transitions
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.queries.transitions import Measure

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.analysis import pages
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database.connection import Row
 from gflowstate.database.schema import ORIGIN_STEPS, PAGE
 from gflowstate.errors import InputError

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from gflowstate.analysis.dag import Pair
-from gflowstate.analysis.groups import Ints, Mask
+from gflowstate.analysis.statistics import Ints, Mask
 from gflowstate.errors import RunNotFoundError
 from gflowstate.queries.snapshot import Snapshot
 

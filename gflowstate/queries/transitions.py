@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.analysis.dag import Pair
-from gflowstate.analysis.groups import Floats
+from gflowstate.analysis.statistics import Floats
 from gflowstate.database.schema import PAGE
 from gflowstate.errors import InputError
 from gflowstate.queries.snapshot import Snapshot, Span

@@ -5,10 +5,10 @@ import streamlit as st
 from gflowstate.database.catalogue import RunInfo, list_runs
 from gflowstate.database.connection import Database, connect
 from gflowstate.errors import GFlowStateError
-from gflowstate.queries.selection import Selection
 from gflowstate.ui import components, widgets
 from gflowstate.ui.pages import compare, console, explore, health, samples
 from gflowstate.ui.scene import Scene, stamp
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.view import CHOICES
 from gflowstate.ui.widgets import current, update
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import dag, groups
-from gflowstate.analysis.groups import Floats
+from gflowstate.analysis import dag, statistics
+from gflowstate.analysis.statistics import Floats
 from gflowstate.errors import shorten
 from gflowstate.queries import subgraph, trajectories, transitions
-from gflowstate.queries.run import binned
 from gflowstate.queries.snapshot import Snapshot
+from gflowstate.run import binned
 from gflowstate.ui import colours, metrics
 from gflowstate.ui.colours import number
 from gflowstate.ui.figures import common, ranking
@@ -59,7 +59,7 @@ def _named(snapshot: Snapshot, text: str, samples: pd.DataFrame) -> Card:
         rows.append(["Sampled at", " to ".join(ends)])
         whole = np.zeros(len(samples), np.int64)
         means = {
-            name: groups.mean(whole, samples[name], 1)[0]
+            name: statistics.mean(whole, samples[name], 1)[0]
             for name in metrics.of_samples(snapshot)[:10]
         }
         rows += [
@@ -179,7 +179,7 @@ def _losses(samples: pd.DataFrame) -> Figure | None:
     known = samples[np.isfinite(samples["loss"])]
     if known.empty:
         return None
-    curve = _curve(groups.floats(known["iteration"]), groups.floats(known["loss"]), BLUE)
+    curve = _curve(statistics.floats(known["iteration"]), statistics.floats(known["loss"]), BLUE)
     return _chart([curve], "Iteration", "Loss", log=colours.Scale.over(curve["y"]).log)
 
 
@@ -205,10 +205,10 @@ def _rewards(samples: pd.DataFrame, reference: pd.DataFrame) -> Figure | None:
 
 
 def _proportion(samples: pd.DataFrame) -> Figure | None:
-    samples = samples.iloc[groups.spaced(len(samples), 400)]
-    y, title = groups.log_flow(samples), "log P_F − log P_B"
+    samples = samples.iloc[statistics.spaced(len(samples), 400)]
+    y, title = statistics.log_flow(samples), "log P_F − log P_B"
     if np.isnan(y).all():
-        y, title = groups.floats(samples["log_pf"]), "log P_F alone"
+        y, title = statistics.floats(samples["log_pf"]), "log P_F alone"
     dots = common.markers(
         samples["log_reward"].to_numpy(), y, {"size": 4, "color": BLUE, "opacity": 0.5}
     )
@@ -222,7 +222,7 @@ def _proportion(samples: pd.DataFrame) -> Figure | None:
 def _curve(x: Floats, y: Floats, colour: str, **extra: Any) -> Trace:
     """Means over at most 120 pools of iterations."""
     pools = np.unique(common.pool(x, (int(x.min()), int(x.max())), 120), return_inverse=True)[1]
-    x, y = (groups.mean(pools, values, pools.max() + 1) for values in (x, y))
+    x, y = (statistics.mean(pools, values, pools.max() + 1) for values in (x, y))
     return common.lines(x, y, colour, **extra) | {"mode": "lines+markers", "marker": {"size": 3}}
 
 

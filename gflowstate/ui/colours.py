@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, floats
+from gflowstate.analysis.statistics import Floats, floats
 
 # Viridis without its darkest and lightest ends, which vanish on one page or the other.
 SEQUENTIAL = ("#4b3f9e", "#38629a", "#27838e", "#21a585", "#56c667", "#a5db36", "#e2d418")

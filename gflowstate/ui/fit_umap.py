@@ -7,7 +7,7 @@ import threading
 import psutil
 
 from gflowstate.queries.projections import projection
-from gflowstate.queries.run import open_run
+from gflowstate.run import open_run
 
 
 def _end_with_the_app() -> None:

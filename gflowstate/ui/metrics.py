@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gflowstate.analysis.groups import CORRELATION_SAMPLES
+from gflowstate.analysis.statistics import CORRELATION_SAMPLES
 from gflowstate.queries.snapshot import Snapshot
 
 LABELS = {

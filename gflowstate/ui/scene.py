@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.analysis.diagnosis import Finding
-from gflowstate.analysis.groups import Ints
+from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo, require_run
 from gflowstate.database.connection import Database
-from gflowstate.queries import coarse, projections, subgraph, top_transitions, transitions
-from gflowstate.queries.run import Run
+from gflowstate.ingest import coarsening as coarse
+from gflowstate.queries import projections, subgraph, top_transitions, transitions
 from gflowstate.queries.snapshot import Snapshot
+from gflowstate.run import Run
 from gflowstate.ui import jobs
 from gflowstate.ui.view import View
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from gflowstate.analysis.dag import Expansion
 from gflowstate.queries.projections import NEIGHBOURS
-from gflowstate.queries.run import ACROSS
-from gflowstate.queries.selection import Selection
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
+from gflowstate.run import ACROSS
+from gflowstate.ui.selection import Selection
 
 PACKED_BYTES = 2**21
 OPTIONAL_NUMBERS = ("first", "last")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from gflowstate.queries.spreadsheet import to_csv
+from gflowstate.spreadsheet import to_csv
 from gflowstate.ui.view import LIMITS, View
 
 

@@ -15,7 +15,7 @@ from websockets.sync.client import connect
 
 from gflowstate.analysis.dag import Expansion
 from gflowstate.database.schema import state_key
-from gflowstate.queries.selection import Selection
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.view import View
 from tests.support import runs, walk
 from tests.support.app import App

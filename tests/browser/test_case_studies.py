@@ -7,7 +7,7 @@ import pytest
 
 from gflowstate.database.schema import state_key
 from gflowstate.environments.crystal import Cell
-from gflowstate.queries.selection import Selection
+from gflowstate.ui.selection import Selection
 from tests.support import runs
 
 

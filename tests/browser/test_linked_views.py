@@ -6,7 +6,7 @@ import json
 import pytest
 
 from gflowstate.database.schema import state_key
-from gflowstate.queries.selection import Selection
+from gflowstate.ui.selection import Selection
 from tests.support import runs, walk
 
 VIEWS = ("ranking", "projection", "dag", "heatmap")

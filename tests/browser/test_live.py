@@ -8,7 +8,7 @@ from gflowstate import Logger
 from gflowstate.database.catalogue import delete_run, find_run
 from gflowstate.database.schema import state_key
 from gflowstate.ingest.importer import import_run
-from gflowstate.queries.selection import Selection
+from gflowstate.ui.selection import Selection
 from tests.support import COMMAND, eventually, runs, write_log
 from tests.support.app import App
 from tests.support.frozen import thaw

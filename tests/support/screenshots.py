@@ -7,8 +7,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from gflowstate import Logger
-from gflowstate.database.local import LocalServer
-from gflowstate.environments.trainers.grid import GridTrainer
+from gflowstate.database.server.local import LocalServer
+from gflowstate.demo.grid import GridTrainer
 from tests.support import ROOT, cli
 from tests.support.app import App, Screen, launch_chromium
 

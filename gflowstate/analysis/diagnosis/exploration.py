@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from gflowstate.analysis import groups
+from gflowstate.analysis import statistics
 from gflowstate.analysis.diagnosis.evidence import Evidence, Finding
-from gflowstate.analysis.groups import Floats, Ints, Mask
 from gflowstate.analysis.regions import mode_cores
+from gflowstate.analysis.statistics import Floats, Ints, Mask
 
 WINDOW_SAMPLES = 100
 MOST_WINDOWS = 100
@@ -55,7 +55,7 @@ def _collapses(evidence: Evidence, cores: list[Ints], hits: list[Mask]) -> Itera
     diversity, normal = _diversity(evidence, edges)
     narrow = diversity < DIVERSITY_FALL * normal
     narrow &= np.append(narrow[1:], False) | np.append(False, narrow[:-1])  # one window is noise
-    target = groups.shares(evidence.log_reward)
+    target = statistics.shares(evidence.log_reward)
     lost = [_lost(hit, edges, target[core].sum()) for core, hit in zip(cores, hits, strict=True)]
     # Where diversity falls, modes that happened to be missed just before do not move the start.
     for start, end in _stretches(np.logical_or.reduce([narrow, *lost])):
@@ -102,9 +102,13 @@ def _diversity(evidence: Evidence, edges: Ints) -> tuple[Floats, Floats]:
     log_reward = evidence.log_reward[evidence.objects[order]]
     seen, ideal = [], []
     for start, end in pairwise(edges):
-        seen.append(groups.effective_number(evidence.objects[start:end]))
-        target = np.nan_to_num(groups.shares(log_reward[: np.searchsorted(order, end)])).cumsum()
-        ideal.append(groups.effective_number(np.searchsorted(target, random.random(end - start))))
+        seen.append(statistics.effective_number(evidence.objects[start:end]))
+        target = np.nan_to_num(
+            statistics.shares(log_reward[: np.searchsorted(order, end)])
+        ).cumsum()
+        ideal.append(
+            statistics.effective_number(np.searchsorted(target, random.random(end - start)))
+        )
     steady = np.minimum(seen[:-1], seen[1:])
     earlier = np.concatenate([[0, 0], np.maximum.accumulate(steady)[:-1]])
     return np.array(seen), np.minimum(earlier, ideal)

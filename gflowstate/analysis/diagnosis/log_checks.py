@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import groups
+from gflowstate.analysis import statistics
 from gflowstate.analysis.diagnosis.evidence import Evidence, Finding
 from gflowstate.errors import shorten
 
@@ -83,11 +83,11 @@ def _frozen(evidence: Evidence) -> Iterator[Finding]:
     if evidence.largest_variance is None or evidence.largest_variance > FROZEN_VARIANCE:
         return
     whole = np.zeros(len(evidence.final), np.int64)
-    name, loss = "loss", groups.mean(whole, evidence.final["loss"], 1)[0]
+    name, loss = "loss", statistics.mean(whole, evidence.final["loss"], 1)[0]
     if np.isnan(loss):
         name, loss = (
             "variance of d",
-            groups.variance(whole, groups.discrepancy(evidence.final), 1)[0],
+            statistics.variance(whole, statistics.discrepancy(evidence.final), 1)[0],
         )
     if loss > HIGH_LOSS:
         first, last = evidence.iteration[[0, -1]]

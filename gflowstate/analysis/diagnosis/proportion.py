@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis import groups
+from gflowstate.analysis import statistics
 from gflowstate.analysis.diagnosis.evidence import Evidence, Finding
-from gflowstate.analysis.groups import Floats, Ints
 from gflowstate.analysis.regions import partition
+from gflowstate.analysis.statistics import Floats, Ints
 
 REGIONS = 32
 UNCOVERED_SHARE = 0.2
@@ -28,9 +28,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     # Cell 0 holds the objects that have no features.
     cell = 1 + partition(evidence.points, reference if len(reference) else sampled, REGIONS)
     seen = np.bincount(cell[sampled], minlength=REGIONS + 1)[1:]
-    shares = groups.shares(evidence.validation["log_reward"])
+    shares = statistics.shares(evidence.validation["log_reward"])
     target = np.bincount(cell[reference], shares, REGIONS + 1)[1:]
-    target = np.nan_to_num(groups.ratio(target, target.sum()))
+    target = np.nan_to_num(statistics.ratio(target, target.sum()))
     first, last = final["iteration"].iloc[[0, -1]]
     during = f"In iterations {first:,} to {last:,}"
 
@@ -76,8 +76,8 @@ def _objects_off(evidence: Evidence, sampled: Ints) -> Iterator[tuple[str, Ints]
     # Objects that were never seen have reward too: about the share of those seen only once.
     ever = np.bincount(evidence.objects)
     known = 1 - (ever == 1).sum() / len(evidence.objects)
-    most = np.nan_to_num(groups.shares(evidence.log_reward)) * len(sampled)
-    expected = np.clip(groups.floats(counts), known * most, most)
+    most = np.nan_to_num(statistics.shares(evidence.log_reward)) * len(sampled)
+    expected = np.clip(statistics.floats(counts), known * most, most)
     for one in _far(counts, expected):
         yield _counted(evidence.name([one]), counts[one], expected[one]), np.array([one])
 
@@ -95,10 +95,10 @@ def _regions_imbalanced(
     evidence: Evidence, cell: Ints, sampled: Ints
 ) -> Iterator[tuple[str, Ints]]:
     """By the policy's own probabilities, which needs neither repeats nor a validation set."""
-    imbalance, group = groups.imbalance(evidence.final), cell[sampled]
+    imbalance, group = statistics.imbalance(evidence.final), cell[sampled]
     counts = np.bincount(group[np.isfinite(imbalance)], minlength=REGIONS + 1)
-    mean = groups.mean(group, imbalance, REGIONS + 1)
-    noise = np.sqrt(groups.ratio(groups.variance(group, imbalance, REGIONS + 1), counts))
+    mean = statistics.mean(group, imbalance, REGIONS + 1)
+    noise = np.sqrt(statistics.ratio(statistics.variance(group, imbalance, REGIONS + 1), counts))
     large = counts >= max(IMBALANCE_SAMPLES, FAR_SHARE * len(sampled))
     far = np.flatnonzero(
         large & (np.abs(mean) > np.maximum(np.log(FAR_FACTOR), FAR_SIGMAS * noise))

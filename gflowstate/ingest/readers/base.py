@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gflowstate.errors import InputError
-from gflowstate.ingest import limits, records
-from gflowstate.ingest.records import Record
+from gflowstate.logger import limits, records
+from gflowstate.logger.records import Record
 
 Position = dict[str, Any]
 

@@ -11,9 +11,9 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from gflowstate.ingest import limits
 from gflowstate.ingest.readers.base import Notes, Position, Reader
-from gflowstate.ingest.records import Record
+from gflowstate.logger import limits
+from gflowstate.logger.records import Record
 
 JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 BLANK_LINES = 100_000

@@ -11,7 +11,7 @@ import numpy as np
 
 from gflowstate.errors import shorten
 from gflowstate.ingest.readers.base import Reader
-from gflowstate.ingest.records import Record
+from gflowstate.logger.records import Record
 
 UNKNOWN_SOURCE = "(source)"
 STEP_COLUMNS = "final_id, step, text, final_object, logprobs_forward, logprobs_backward, rowid"

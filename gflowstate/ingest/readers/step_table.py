@@ -18,7 +18,7 @@ from gflowstate.ingest.readers.tables import (
     object_fields,
     open_table,
 )
-from gflowstate.ingest.records import FieldError, Record, whole_number
+from gflowstate.logger.records import FieldError, Record, whole_number
 
 REQUIRED = ("iteration", "trajectory", "step", "state")
 STEP_COLUMNS = frozenset({*REQUIRED, "action", "log_pf", "log_pb"})

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gflowstate.errors import InputError, shorten
-from gflowstate.ingest import limits, records
 from gflowstate.ingest.readers.base import Reader
-from gflowstate.ingest.records import FieldError, Record, field_name
+from gflowstate.logger import limits, records
+from gflowstate.logger.records import FieldError, Record, field_name
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 30

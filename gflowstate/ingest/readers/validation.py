@@ -6,7 +6,7 @@ from typing import Any
 
 from gflowstate.ingest.readers.base import Reader
 from gflowstate.ingest.readers.tables import Row, converted, object_fields, open_table
-from gflowstate.ingest.records import FieldError, Record
+from gflowstate.logger.records import FieldError, Record
 
 TOTALS = ("total", "totals", "grand total", "sum")
 

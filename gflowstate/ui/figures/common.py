@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.environments.guarded import Picture
 
 Figure = dict[str, Any]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import groups
-from gflowstate.analysis.groups import Floats, Ints, Mask
+from gflowstate.analysis import statistics
+from gflowstate.analysis.statistics import Floats, Ints, Mask
 from gflowstate.queries import transitions
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.queries.transitions import Measure
@@ -46,7 +46,7 @@ def cells(graph: Snapshot, ranked: pd.DataFrame, measure: Measure, columns: int)
         shown = np.exp(logs[0]) if by_iteration else np.full(len(iterations), value)
         if measure.metric == "change":
             shown = shown - shown[np.isfinite(shown)][:1]
-        row[:] = groups.mean(
+        row[:] = statistics.mean(
             np.clip(np.searchsorted(edges, iterations) - 1, 0, len(row) - 1), shown, len(row)
         )
     return Cells(values, edges, pooled, measure.span[0])

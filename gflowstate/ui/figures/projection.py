@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import groups
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis import statistics
 from gflowstate.analysis.hexagons import HexGrid
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.ui import colours, metrics
 from gflowstate.ui.colours import Scale
@@ -78,7 +78,7 @@ def points(
 def drawable(xy: Floats, objects: Any) -> tuple[Ints, int]:
     """Distinct objects that have a place, thinned out if there are too many; and their number."""
     placed = np.flatnonzero((np.bincount(objects, minlength=len(xy)) > 0) & ~np.isnan(xy[:, 0]))
-    return placed[groups.spaced(len(placed), DRAWN_POINTS)], len(placed)
+    return placed[statistics.spaced(len(placed), DRAWN_POINTS)], len(placed)
 
 
 def scatter(
@@ -89,7 +89,7 @@ def scatter(
     objects, total = drawable(xy, sampled)
     first = np.full(len(xy), np.inf)
     np.minimum.at(first, sampled, samples["iteration"].to_numpy(np.float64))
-    size = groups.mean(sampled, samples[size_by], len(xy))[objects]
+    size = statistics.mean(sampled, samples[size_by], len(xy))[objects]
     scale = Scale(span[0], max(span[1], span[0] + 1))
     largest = 13 if len(objects) < 1_000 else 8
     style = {

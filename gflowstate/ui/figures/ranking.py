@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.analysis.diagnosis import Finding
-from gflowstate.analysis.groups import Ints
+from gflowstate.analysis.statistics import Ints
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.ui import colours
 from gflowstate.ui.colours import Scale

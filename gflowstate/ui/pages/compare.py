@@ -5,8 +5,8 @@ import streamlit as st
 from gflowstate.database.catalogue import list_runs
 from gflowstate.errors import InputError
 from gflowstate.queries.compare import Comparison, compare
-from gflowstate.queries.run import Run
 from gflowstate.queries.snapshot import Snapshot, Span
+from gflowstate.run import Run
 from gflowstate.ui import components, widgets
 from gflowstate.ui.colours import Scale, number
 from gflowstate.ui.figures import common, health, projection

@@ -13,12 +13,12 @@ from gflowstate.environments.guarded import Picture
 from gflowstate.errors import GFlowStateError
 from gflowstate.queries import console, examples
 from gflowstate.queries.console import QueryError, Result
-from gflowstate.queries.selection import Selection
-from gflowstate.queries.spreadsheet import cell_text
 from gflowstate.queries.subgraph import Edge, Outline
+from gflowstate.spreadsheet import cell_text
 from gflowstate.ui import components, widgets
 from gflowstate.ui.figures import common, dag
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
 
 HISTORY = 30
 DRAWN_NODES = 300

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from gflowstate.queries.run import sample_table
+from gflowstate.run import sample_table
 from gflowstate.ui import widgets
 from gflowstate.ui.scene import Scene
 

@@ -5,7 +5,6 @@ import streamlit as st
 
 from gflowstate.analysis.dag import Expansion
 from gflowstate.queries import subgraph, trajectories
-from gflowstate.queries.selection import Selection
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import widgets
 from gflowstate.ui.colours import number
@@ -14,6 +13,7 @@ from gflowstate.ui.figures import common, dag
 from gflowstate.ui.panels import heatmap
 from gflowstate.ui.panels.frame import BUILDING, EMPTY_RANGE, Frame, keys
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.widgets import setting
 
 OF_ONE_GRAPH = ("expansion", "selection", "sheet")

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gflowstate.queries.selection import Selection
 from gflowstate.queries.subgraph import TRACED_SAMPLES
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
 from gflowstate.ui import metrics, widgets
@@ -13,6 +12,7 @@ from gflowstate.ui.components import Event
 from gflowstate.ui.figures import common, heatmap
 from gflowstate.ui.panels.frame import BUILDING, EMPTY_RANGE, Frame, keys
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.view import LIMITS
 from gflowstate.ui.widgets import setting
 

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gflowstate.analysis import groups
-from gflowstate.analysis.groups import Ints, spaced
+from gflowstate.analysis import statistics
 from gflowstate.analysis.hexagons import NOWHERE
 from gflowstate.analysis.projection import FIT_OBJECTS
+from gflowstate.analysis.statistics import Ints, spaced
 from gflowstate.queries import projections
-from gflowstate.queries.run import binned
-from gflowstate.queries.selection import Selection
+from gflowstate.run import binned
 from gflowstate.ui import colours, metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.figures import common
 from gflowstate.ui.figures import projection as figures
 from gflowstate.ui.panels.frame import EMPTY_RANGE, Frame, keys
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.widgets import setting
 
 LASSO_CORNERS = 60
@@ -102,7 +102,7 @@ def _points(scene: Scene, metric: str) -> pd.DataFrame:
     """The scatter's data: the objects sampled in range, and the validation objects."""
     table, samples = scene.run.projection(scene.neighbours), scene.samples
     table = table.join(samples.groupby("object")["iteration"].agg(samples="size", iteration="min"))
-    table[metric] = groups.mean(samples["object"].to_numpy(), samples[metric], len(table))
+    table[metric] = statistics.mean(samples["object"].to_numpy(), samples[metric], len(table))
     table["validation"] = table.index.isin(scene.snapshot.validation["object"])
     return table.query("validation or samples > 0")
 

@@ -4,13 +4,13 @@ import streamlit as st
 
 from gflowstate.analysis.diagnosis import Finding
 from gflowstate.database.schema import state_key
-from gflowstate.queries.run import similar_objects
-from gflowstate.queries.selection import Selection
+from gflowstate.run import similar_objects
 from gflowstate.ui import metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.figures import common, ranking
 from gflowstate.ui.panels.frame import EMPTY_RANGE, Frame, keys
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.widgets import setting
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from gflowstate.ingest.logger import Logger
+from gflowstate.logger.logger import Logger
 
 
 def log_trajectories(

@@ -14,7 +14,7 @@ from gflowstate.environments.guarded import GuardedEnvironment, Picture
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries import projections
 from gflowstate.queries.compare import compare
-from gflowstate.queries.selection import Selection
+from gflowstate.ui.selection import Selection
 from tests.support import cypher, runs, stored_graph, walk, write_log
 
 EXAMPLES = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gflowstate.errors import InputError, shorten
-from gflowstate.ingest import limits
+from gflowstate.logger import limits
 
 Record = dict[str, Any]
 

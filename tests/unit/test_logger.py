@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from gflowstate import Environment, Logger
-from gflowstate.ingest import log_file
 from gflowstate.ingest.source import LogSource
+from gflowstate.logger import log_file
 from tests.support import eventually, walk
 
 EXPECTED = [
@@ -192,7 +192,7 @@ def test_a_full_disk_does_not_stop_training(tmp_path, backlog):
     """A file size limit fails writes in mid-record, as a full disk does."""
     code = """import resource, sys
 from gflowstate import Logger
-from gflowstate.ingest import log_file
+from gflowstate.logger import log_file
 log_file.BACKLOG_BYTES = int(sys.argv[2])
 unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
 with Logger(sys.argv[1]) as log:

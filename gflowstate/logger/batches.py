@@ -6,7 +6,7 @@ NumPy, torch and JAX values are read through `tolist`, so none of them is import
 from collections.abc import Mapping
 from typing import Any
 
-from gflowstate.ingest.records import FieldError, Record, whole_number
+from gflowstate.logger.records import FieldError, Record, whole_number
 
 STEP_FIELDS = ("states", "log_pf", "log_pb", "actions")
 

@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 from gflowstate import GFlowStateError, open_run
 from gflowstate.database import catalogue
 from gflowstate.ingest import build, chunks
+from gflowstate.ingest.export import export_run
 from gflowstate.ingest.importer import import_run
-from gflowstate.queries.export import export_run
 from tests.support import cypher, runs, stored_graph, walk, write_log
 
 COUNT = "MATCH (n) RETURN count(n) AS n"

@@ -13,10 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from gflowstate.database import jars, java, local
 from gflowstate.database.catalogue import all_graphs, find_run
 from gflowstate.database.connection import Database
-from gflowstate.database.local import LocalServer
+from gflowstate.database.server import jars, java, local
+from gflowstate.database.server.local import LocalServer
 from gflowstate.errors import DatabaseError
 from gflowstate.progress import silent
 from tests.support import COMMAND, cli, cypher, eventually, runs, stored_graph, write_log

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 from gflowstate.environments import registry
 from gflowstate.errors import InputError
-from gflowstate.ingest import batches, limits, records
-from gflowstate.ingest.batches import plain
-from gflowstate.ingest.log_file import LogFile
-from gflowstate.ingest.records import FieldError, Record
+from gflowstate.logger import batches, limits, records
+from gflowstate.logger.batches import plain
+from gflowstate.logger.log_file import LogFile
+from gflowstate.logger.records import FieldError, Record
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gflowstate.environments.trainers.balance import Array, Sampler, Walks
+from gflowstate.demo.balance import Array, Sampler, Walks
 
 BATCH = 16
 

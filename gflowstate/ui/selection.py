@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gflowstate.analysis import hexagons
-from gflowstate.analysis.groups import Mask
+from gflowstate.analysis.statistics import Mask
 from gflowstate.database.schema import state_key
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.snapshot import Snapshot

@@ -12,8 +12,8 @@ import pyarrow as pa
 from gflowstate.database import blocks
 from gflowstate.database.blocks import METRIC
 from gflowstate.errors import InputError, RunNotFoundError
-from gflowstate.ingest import logger
-from gflowstate.ingest.records import Record
+from gflowstate.logger import logger
+from gflowstate.logger.records import Record
 from gflowstate.progress import Progress, silent
 from gflowstate.queries import trajectories
 from gflowstate.queries.snapshot import Snapshot

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from gflowstate import Logger
-from gflowstate.environments.trainers.crystal import CrystalTrainer
-from gflowstate.environments.trainers.grid import GridTrainer
+from gflowstate.demo.crystal import CrystalTrainer
+from gflowstate.demo.grid import GridTrainer
 from gflowstate.progress import Progress, silent
 
 ITERATIONS = {"grid": 5_000, "crystal": 3_000}

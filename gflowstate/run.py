@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import diagnosis, groups, health, hexagons, ranking, regions
-from gflowstate.analysis.groups import Floats, Ints
+from gflowstate.analysis import diagnosis, health, hexagons, ranking, regions, statistics
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database.catalogue import RunInfo, require_run
 from gflowstate.database.connection import connect
 from gflowstate.database.schema import state_key
 from gflowstate.errors import InputError
+from gflowstate.ingest.coarsening import coarse_snapshot
 from gflowstate.queries import projections, top_transitions, trajectories, transitions
-from gflowstate.queries.coarse import coarse_snapshot
 from gflowstate.queries.snapshot import Snapshot
 
 Iterations = tuple[float | None, float | None] | None
@@ -269,7 +269,7 @@ def similar_objects(snapshot: Snapshot) -> Ints:
 
     def compute() -> Ints:
         samples = snapshot.samples
-        log_reward: Floats = groups.mean(
+        log_reward: Floats = statistics.mean(
             samples["object"].to_numpy(), samples["log_reward"], len(snapshot.keys)
         )
         peak_of, _ = regions.basins(projections.projection(snapshot, None).points, log_reward)

@@ -7,11 +7,11 @@ from typing import Any
 from gflowstate.database import catalogue
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError, shorten
+from gflowstate.ingest import export
 from gflowstate.ingest.importer import store
 from gflowstate.ingest.readers.base import Notes
-from gflowstate.ingest.records import Record
+from gflowstate.logger.records import Record
 from gflowstate.progress import Progress, silent
-from gflowstate.queries import export
 from gflowstate.queries.snapshot import Snapshot
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gflowstate import Logger
-from gflowstate.environments.trainers.grid import GridTrainer
+from gflowstate.demo.grid import GridTrainer
 from tests.support import cli, runs, walk
 
 SHAPES = [(20, 2, 1), (13, 2, 2), (32, 2, 3), (8, 3, 4), (8, 4, 5)]

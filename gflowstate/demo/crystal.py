@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gflowstate.demo.balance import Sampler
 from gflowstate.environments.crystal import LONGEST, SHORTEST, Cell, structures
-from gflowstate.environments.trainers.balance import Sampler
 
 BATCH = 16
 INTERVALS = 30

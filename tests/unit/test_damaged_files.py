@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from gflowstate.errors import InputError
-from gflowstate.ingest import limits
 from gflowstate.ingest.chunks import read_chunks
 from gflowstate.ingest.source import LogSource
+from gflowstate.logger import limits
 from tests.support import runs, walk, write_log
 from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, saved
 

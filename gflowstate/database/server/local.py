@@ -117,8 +117,8 @@ class LocalServer:
         draft.replace(self._launch_file)
 
     def _spawn(self, previous: Launch | None) -> Launch:
-        from gflowstate.database import jars
-        from gflowstate.database.java import find_java
+        from gflowstate.database.server import jars
+        from gflowstate.database.server.java import find_java
 
         java = find_java(folders.cache())
         with progress_bars() as progress:

@@ -1,0 +1,1 @@
+"""One adapter per GFlowNet library. Each can be imported without its library."""

@@ -1,0 +1,1 @@
+"""Writes logs during training, with the standard library alone."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 Matrix = NDArray[Any]
 
@@ -14,6 +15,8 @@ FIT_OBJECTS = 10_000
 """Beyond this many objects the map is fitted on a subset, and the rest are placed."""
 COMPONENTS = 50
 KEPT_COMPONENTS = 8
+EXACT_FEATURES = 600
+"""Beyond this many features, a randomised PCA is quicker than the exact one."""
 UMAP_LEAST = 10
 PLACING_NEIGHBOURS = 5
 
@@ -39,25 +42,25 @@ class Map:
         """Coordinates, of which the first two are drawn; NaN where a feature is not finite."""
         width = 2 if len(self.anchors) else min(KEPT_COMPONENTS, self.components.shape[1])
         placed = np.full((len(features), width), np.nan)
-        if features.shape[1] == len(self.mean) > 0:
-            usable = np.isfinite(features).all(axis=1)
-            reduced = self.reduce(features[usable])
+        usable = np.isfinite(features).all(axis=1)
+        if features.shape[1] == len(self.mean) > 0 and usable.any():
+            known = features[usable]
             placed[usable] = (
-                self._among_anchors(reduced) if len(self.anchors) else reduced[:, :width]
+                self._among_anchors(known) if len(self.anchors) else self.reduce(known)[:, :width]
             )
         return placed
 
-    def _among_anchors(self, reduced: Matrix) -> Matrix:
-        anchors = self.anchors.astype(np.float32)
-        scores = (anchors**2).sum(1) - 2 * reduced.astype(np.float32) @ anchors.T
-        nearest = np.empty((len(reduced), PLACING_NEIGHBOURS), np.int64)
-        for column in nearest.T:
-            column[:] = scores.argmin(axis=1)
-            scores[np.arange(len(scores)), column] = np.inf
-        squares = ((self.anchors[nearest] - reduced[:, None]) ** 2).sum(-1) + 1e-30
-        weights = (squares.min(axis=1, keepdims=True) / squares) ** 2
-        weighted: Matrix = (self.embedding[nearest] * weights[..., None]).sum(1)
-        return np.asarray(weighted / weights.sum(axis=1, keepdims=True))
+    def _among_anchors(self, features: Matrix) -> Matrix:
+        from sklearn.neighbors import KNeighborsRegressor
+
+        # Weights this steep keep a fitted object in its own place.
+        nearest = KNeighborsRegressor(
+            PLACING_NEIGHBOURS, weights=lambda distance: (distance + 1e-15) ** -4, algorithm="brute"
+        )
+        with threadpool_limits(1, "blas"):  # idle BLAS threads spin, and halve the search's speed
+            return np.asarray(
+                nearest.fit(self.anchors, self.embedding).predict(self.reduce(features))
+            )
 
 
 def fit(features: Matrix, neighbours: int | None) -> Map:
@@ -67,8 +70,7 @@ def fit(features: Matrix, neighbours: int | None) -> Map:
     none = np.empty((0, 2))
     if width <= 2 or not len(features):
         return Map(np.zeros(width), np.eye(width, 2), none, none)
-    mean = features.mean(axis=0, dtype=np.float64)
-    linear = Map(mean, _components((features - mean).astype(np.float32)), none, none)
+    linear = Map(features.mean(axis=0, dtype=np.float64), _components(features), none, none)
     if neighbours is None:
         return linear
     anchors = linear.reduce(np.unique(features, axis=0))
@@ -78,16 +80,21 @@ def fit(features: Matrix, neighbours: int | None) -> Map:
 
     with warnings.catch_warnings(action="ignore"):
         umap = UMAP(n_neighbors=min(neighbours, len(anchors) - 1), random_state=SEED, init="pca")
-        return Map(mean, linear.components, anchors, umap.fit_transform(anchors))
+        return Map(linear.mean, linear.components, anchors, umap.fit_transform(anchors))
 
 
-def _components(centred: Matrix) -> Matrix:
-    """The leading principal axes, by subspace iteration; at least two columns."""
-    size = min(COMPONENTS + 10, centred.shape[1])
-    basis = np.random.default_rng(SEED).standard_normal((centred.shape[1], size), np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    inner = (centred @ basis).astype(np.float64)
-    axes: Matrix = basis @ np.linalg.eigh(inner.T @ inner)[1][:, ::-1][:, :COMPONENTS]
-    signs: Matrix = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-    return axes * signs
+def _components(features: Matrix) -> Matrix:
+    """The leading principal axes, as columns; zero beyond what the objects can span."""
+    from sklearn.decomposition import PCA  # takes a second, and two features need none of it
+
+    size = min(COMPONENTS, *features.shape)
+    if features.shape[1] <= EXACT_FEATURES and len(features) > 1:
+        pca = PCA(size, svd_solver="covariance_eigh")
+        # A covariance squares the features' scales and offsets, so it needs the precision.
+        features = features - features.mean(axis=0, dtype=np.float64)
+    else:
+        pca = PCA(size, svd_solver="randomized", iterated_power=3, random_state=SEED)
+    # Identical objects have no variance to share out; NumPy's and SciPy's threads would compete.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        axes = pca.fit(features).components_.T
+    return np.pad(axes, [(0, 0), (0, min(COMPONENTS, len(axes)) - size)])

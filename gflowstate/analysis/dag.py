@@ -113,13 +113,9 @@ def layout(nodes: Sequence[int], edges: Sequence[Pair]) -> dict[int, tuple[int, 
 
 def _spread(wishes: list[float]) -> list[float]:
     """The places nearest to the ascending wishes that are at least 1 apart."""
-    pools: list[tuple[float, int]] = []
-    for index, wish in enumerate(wishes):
-        total, size = wish - index, 1
-        while pools and pools[-1][0] / pools[-1][1] > total / size:
-            total, size = total + pools[-1][0], size + pools.pop()[1]
-        pools.append((total, size))
-    levels = [total / size for total, size in pools for _ in range(size)]
+    from scipy.optimize import isotonic_regression
+
+    levels = isotonic_regression([wish - index for index, wish in enumerate(wishes)]).x.tolist()
     return [level + index for index, level in enumerate(levels)]
 
 

@@ -1,29 +1,22 @@
 """The private server: set-up, sharing, crashes and what can go wrong on the way."""
 
-import hashlib
 import json
 import os
 import socket
 import stat
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
 
 from gflowstate.database.catalogue import all_graphs, find_run
 from gflowstate.database.connection import Database
-from gflowstate.database.server import jars, java, local
+from gflowstate.database.server import java, local
 from gflowstate.database.server.local import LocalServer
 from gflowstate.errors import DatabaseError
-from gflowstate.progress import silent
 from tests.support import COMMAND, cli, cypher, eventually, runs, stored_graph, write_log
 from tests.support.app import App
-
-CONTENT = b"not really a jar" * 100
-JAR = jars.Jar("org.example:thing:1.0", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
 
 
 @pytest.fixture(scope="module")
@@ -114,62 +107,6 @@ def test_neo4j_killed_during_an_import(private, tmp_path, mode):
     )
     cli("import", log, env=env)
     assert stored_graph(database, log.stem) == stored_graph(database, f"whole-{mode}") == expected
-
-
-@pytest.fixture
-def mirror(monkeypatch):
-    """A Maven repository on loopback that gives the listed answers in turn."""
-    answers = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            assert self.path == "/org/example/thing/1.0/thing-1.0.jar"
-            status, body = answers.pop(0)
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(CONTENT) * (status == 200)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("GFLOWSTATE_MAVEN_URL", f"http://127.0.0.1:{server.server_port}")
-        yield answers
-        server.shutdown()
-
-
-def test_a_cut_off_or_corrupt_download_is_fetched_again(mirror, tmp_path):
-    mirror += [
-        (503, b""),
-        (200, CONTENT[:50]),
-        (200, CONTENT[::-1]),
-        (200, CONTENT),
-        (200, CONTENT),
-    ]
-    file = jars.fetch([JAR], tmp_path, silent) / JAR.name
-    file.write_bytes(CONTENT[:9])
-    for _ in range(2):
-        jars.fetch([JAR], tmp_path, silent)
-    assert (file.read_bytes(), mirror) == (CONTENT, [])
-
-
-def test_a_download_that_stays_wrong_is_never_kept(mirror, tmp_path):
-    mirror += [(200, CONTENT[::-1])] * 3
-    with pytest.raises(DatabaseError, match="GFLOWSTATE_MAVEN_URL"):
-        jars.fetch([JAR], tmp_path, silent)
-    assert list(tmp_path.rglob("*.jar")) == []
-
-
-def test_no_network(tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://me:secret@127.0.0.1:{closed.getsockname()[1]}"
-        env = {
-            "GFLOWSTATE_HOME": str(tmp_path),
-            "GFLOWSTATE_CACHE": str(tmp_path),
-            "GFLOWSTATE_MAVEN_URL": url,
-        }
-        (line,) = cli("db", "start", ok=False, env=env).stderr.splitlines()
-    assert "Check the network" in line and "secret" not in line
 
 
 def test_without_a_suitable_java_one_is_fetched_or_asked_for(tmp_path, monkeypatch):

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import pooch
 import requests
 from filelock import FileLock
-from requests.adapters import HTTPAdapter, Retry
 
 from gflowstate.errors import DatabaseError
 from gflowstate.progress import Progress
 
-ATTEMPTS = 3
+ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Jar:
 
     def is_in(self, folder: Path) -> bool:
         file = folder / self.name
-        return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == self.sha256
+        return file.is_file() and pooch.file_hash(file) == self.sha256
 
 
 def pinned() -> list[Jar]:
@@ -63,26 +63,23 @@ def _download(jar: Jar, folder: Path) -> Jar:
     from jgo.constants import MAVEN_CENTRAL_URL
 
     repository = os.environ.get("GFLOWSTATE_MAVEN_URL") or MAVEN_CENTRAL_URL
-    retry = Retry(total=4, connect=1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503))
-    with requests.Session() as session:
-        session.mount(repository, HTTPAdapter(max_retries=retry))
-        for _ in range(ATTEMPTS):
-            try:
-                response = session.get(f"{repository.rstrip('/')}/{jar.path}", timeout=(10, 60))
-                response.raise_for_status()
-            except requests.exceptions.ChunkedEncodingError:
-                continue
-            except requests.RequestException as error:
-                # The exception's own text may hold a mirror's credentials.
-                raise DatabaseError(
-                    f"Could not download {jar.coordinates} ({type(error).__name__}). Check the "
-                    "network, set GFLOWSTATE_MAVEN_URL to a Maven mirror, or copy the folder "
-                    f"{folder} from a machine that has it."
-                ) from None
-            if hashlib.sha256(response.content).hexdigest() == jar.sha256:
-                (folder / jar.name).write_bytes(response.content)
-                return jar
-    raise DatabaseError(
-        f"{jar.coordinates} arrived cut off or altered {ATTEMPTS} times. Check your proxy, or set "
-        "GFLOWSTATE_MAVEN_URL to another Maven mirror."
+    pooch.get_logger().disabled = True  # it logs addresses, which may hold a mirror's credentials
+    store = pooch.Pooch(
+        folder,
+        base_url="",
+        registry={jar.name: jar.sha256},
+        urls={jar.name: f"{repository.rstrip('/')}/{jar.path}"},
+        retry_if_failed=ATTEMPTS - 1,
     )
+    try:
+        store.fetch(jar.name, downloader=pooch.HTTPDownloader(chunk_size=2**16, timeout=(10, 60)))
+    except (requests.RequestException, ValueError) as error:
+        # The exception's own text may hold the credentials too.
+        reason = "it arrived altered" if type(error) is ValueError else type(error).__name__
+        raise DatabaseError(
+            f"Could not download {jar.coordinates} ({reason}). Check the network and any proxy, "
+            f"set GFLOWSTATE_MAVEN_URL to a Maven mirror, or copy the folder {folder} from a "
+            "machine that has it."
+        ) from None
+    (folder / jar.name).chmod(0o644)  # pooch leaves it private, but users may share a cache
+    return jar

@@ -4,6 +4,9 @@ import json
 import sys
 from typing import Any
 
+UNFOLDED = 24
+"""A terminal's columns are folded to fit it, but not below this width."""
+
 
 def print_rows(rows: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
     from gflowstate.spreadsheet import cell_text
@@ -13,11 +16,23 @@ def print_rows(rows: list[dict[str, Any]], columns: list[str], as_json: bool) ->
         return
     cells = [columns, *([cell_text(row[name]) for name in columns] for row in rows)]
     lines = [["" if cell is None else printable(str(cell)) for cell in line] for line in cells]
-    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
-        )
+    if not sys.stdout.isatty():
+        print("\n".join(map("\t".join, lines)))
+        return
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Table
+
+    table, least = Table(box=None, pad_edge=False), 0
+    for column in zip(*lines, strict=True):
+        width = max(map(cell_len, column))
+        table.add_column(column[0], overflow="fold", no_wrap=width <= UNFOLDED)
+        least += min(width, UNFOLDED) + 2
+    for line in lines[1:]:
+        table.add_row(*line)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = max(console.width, least)  # or rich would cut cells
+    console.print(table)
 
 
 def printable(text: str) -> str:

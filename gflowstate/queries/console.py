@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,11 @@ REFUSED_OPERATORS = {
     "AdministrationCommand": ADMINISTRATION,
     "Transaction": "CALL ... IN TRANSACTIONS is for updates",
 }
-PREFIX = "EXPLAIN\n"
+MODE = re.compile(
+    r"""(?: \s | //[^\r\n]* | /\*.*?\*/ | CYPHER\b | [\d.]+ | \w+\s*=\s*\w+ )*+
+    (EXPLAIN|PROFILE)\b""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 class RefusedError(InputError):
@@ -79,38 +84,53 @@ def run_query(
     seconds: float = TIME_LIMIT,
 ) -> Result:
     """The plan is screened first, because a read transaction alone allows LOAD CSV and SHOW."""
+    mode = ""
+    if found := MODE.match(query):
+        # Blanked, so that errors keep their place and the text that runs is the one screened.
+        mode = found[1].upper()
+        query = query[: found.start(1)] + " " * len(mode) + query[found.end(1) :]
     with database.session(read_only=True) as session:
         try:
             with session.begin_transaction(timeout=seconds) as tx:
-                _screen(tx.run(PREFIX + query, dict(parameters)).consume())
+                _screen(tx.run(f"EXPLAIN\n{query}", dict(parameters)).consume())
+            started = time.perf_counter()
+            with closing(session.begin_transaction(timeout=seconds)) as tx:
+                result = tx.run(f"{mode}\n{query}", dict(parameters))
+                if mode:
+                    columns, table = _plan(result)
+                else:
+                    columns, table = list(result.keys()), [list(r) for r in result.fetch(rows + 1)]
         except OverflowError:
             raise QueryError(
                 "A parameter is too large a number. Put it in double quotes."
             ) from None
         except exceptions.Neo4jError as error:
-            raise _explained(error, seconds, PREFIX.count("\n")) from None
-        started = time.perf_counter()
-        tx = session.begin_transaction(timeout=seconds)
-        try:
-            result = tx.run(query, dict(parameters))
-            records = result.fetch(rows + 1)
-            columns = list(result.keys())
-        except exceptions.Neo4jError as error:
-            raise _explained(error, seconds, 0) from None
-        finally:
-            tx.close()
-    return Result(
-        columns,
-        [list(r) for r in records[:rows]],
-        len(records) > rows,
-        time.perf_counter() - started,
-    )
+            raise _explained(error, seconds) from None
+    return Result(columns, table[:rows], len(table) > rows, time.perf_counter() - started)
+
+
+def _plan(result: neo4j.Result) -> tuple[list[str], list[list[Any]]]:
+    """A row per operator, with what it really did if the query was profiled."""
+    for _ in result:  # Neo4j profiles only a query that is read to its end
+        pass
+    summary = result.consume()
+    counted = {"rows": "rows", "db hits": "dbHits"} if summary.profile else {}
+    table = [
+        [
+            "| " * depth + step["operatorType"].split("@")[0],
+            step["args"].get("Details", ""),
+            round(step["args"].get("EstimatedRows", 0)),
+            *(step.get(key, 0) for key in counted.values()),
+        ]
+        for depth, step in _steps(summary.profile or summary.plan or {})
+    ]
+    return ["operator", "details", "estimated rows", *counted], table
 
 
 def _screen(summary: neo4j.ResultSummary) -> None:
     if summary.plan is None or summary.database == "system":
         raise RefusedError(ADMINISTRATION)
-    for step in _steps(summary.plan):
+    for _, step in _steps(summary.plan):
         operator = step["operatorType"]
         for start, reason in REFUSED_OPERATORS.items():
             if operator.startswith(start):
@@ -127,13 +147,14 @@ def _screen(summary: neo4j.ResultSummary) -> None:
         )
 
 
-def _steps(plan: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    yield plan
-    for child in plan.get("children", ()):
-        yield from _steps(child)
+def _steps(plan: Mapping[str, Any], depth: int = 0) -> Iterator[tuple[int, Mapping[str, Any]]]:
+    """In the order that Neo4j prints: an operator, its side branch indented, then its input."""
+    yield depth, plan
+    for branch, child in reversed(list(enumerate(plan.get("children", ())))):
+        yield from _steps(child, depth + branch)
 
 
-def _explained(error: exceptions.Neo4jError, seconds: float, added_lines: int) -> Exception:
+def _explained(error: exceptions.Neo4jError, seconds: float) -> Exception:
     if isinstance(error, exceptions.AuthError):
         return error
     code, message = error.code or "", error.message or ""
@@ -142,9 +163,8 @@ def _explained(error: exceptions.Neo4jError, seconds: float, added_lines: int) -
     if "administration command" in message.lower():
         return RefusedError(ADMINISTRATION)
     if place := re.search(r"\s*\(line (\d+), column (\d+) \(offset: \d+\)\)", message):
-        return QueryError(
-            " ".join(message[: place.start()].split()), int(place[1]) - added_lines, int(place[2])
-        )
+        line = int(place[1]) - 1  # the first line sent is ours, and holds the mode
+        return QueryError(" ".join(message[: place.start()].split()), line, int(place[2]))
     return QueryError(" ".join(message.split()))
 
 

@@ -41,15 +41,26 @@ def run(load):
     return load(runs.exact_grid(range(8), side=6), environment="grid")
 
 
+@pytest.mark.parametrize("mode", ["", "EXPLAIN ", "PROFILE "])
 @pytest.mark.parametrize("query", REFUSED)
-def test_refusals_give_their_reason(database, run, query):
+def test_refusals_give_their_reason(database, run, query, mode):
     with pytest.raises(RefusedError, match=REFUSED[query]):
-        console.run_query(database, query, {})
+        console.run_query(database, mode + query, {})
     assert cypher(database, "MATCH (n:Intruder) RETURN n") == []
 
 
 @pytest.mark.parametrize(
-    "prefix", ["PROFILE ", "EXPLAIN ", "CYPHER 5 ", "CYPHER runtime=slotted ", "RETURN 1; "]
+    "prefix",
+    [
+        "CYPHER 5 ",
+        "CYPHER runtime=slotted ",
+        "RETURN 1; ",
+        "CYPHER 5 /* why */ profile ",
+        "EXPLAIN PROFILE ",
+        "PROFILE EXPLAIN ",
+        "PROFILE PROFILE ",
+        "// PROFILE\r",
+    ],
 )
 def test_a_prefix_does_not_get_past_the_guard(database, prefix):
     with pytest.raises(
@@ -58,6 +69,33 @@ def test_a_prefix_does_not_get_past_the_guard(database, prefix):
         console.run_query(
             database, prefix + "LOAD CSV FROM 'file:///missing.csv' AS row RETURN row", {}
         )
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "// why\n /* PROFILE\n */ ", "CYPHER 5 ", "cypher 5 runtime = slotted\n"]
+)
+def test_explain_and_profile_give_the_plan(database, prefix):
+    query = "UNWIND range(1, 5000) AS x RETURN 1 / (x - $zero) AS y"
+    # It would divide by zero if it ran.
+    plan = console.run_query(database, f"{prefix}explain {query}", {"zero": 1})
+    assert plan.columns == ["operator", "details", "estimated rows"]
+    assert [row[0] for row in plan.rows] == ["ProduceResults", "Projection", "Unwind"]
+    assert plan.rows[0][1] == "y"
+    profile = console.run_query(database, f"{prefix}Profile {query}", {"zero": 0})
+    assert profile.columns == [*plan.columns, "rows", "db hits"]
+    assert [row[3:] for row in profile.rows] == [[5000, 0]] * 3 and not profile.cut
+
+
+def test_a_profile_counts_db_hits_and_indents_side_branches(database, run):
+    query = "PROFILE MATCH (s:State) CALL (s) { MATCH (s)-->(t) RETURN t LIMIT 1 } RETURN t"
+    steps = console.run_query(database, query, {}).records()
+    assert "| Limit" in [step["operator"] for step in steps]
+    assert not steps[-1]["operator"].startswith("|") and steps[-1]["db hits"] > 0
+
+
+def test_the_words_elsewhere_ask_for_no_plan(database):
+    query = "// PROFILE\n/* EXPLAIN */ WITH 1 AS profile /**/ RETURN profile, 'EXPLAIN'"
+    assert console.run_query(database, query, {}).rows == [[1, "EXPLAIN"]]
 
 
 def test_harmless_queries_pass(database, run):
@@ -78,11 +116,12 @@ def test_the_row_limit_says_when_it_cut(database):
         assert (result.rows, result.cut) == ([[1], [2], [3], [4], [5]], cut)
 
 
-def test_the_time_limit(database):
+@pytest.mark.parametrize("mode", ["", "PROFILE "])
+def test_the_time_limit(database, mode):
     with pytest.raises(QueryError, match="time limit"):
         console.run_query(
             database,
-            "UNWIND range(1, 1000000) AS a UNWIND range(1, 1000000) AS b RETURN sum(a + b)",
+            mode + "UNWIND range(1, 1000000) AS a UNWIND range(1, 1000000) AS b RETURN sum(a + b)",
             {},
             seconds=1,
         )
@@ -97,6 +136,8 @@ def test_errors_have_the_users_position(database):
     with pytest.raises(QueryError, match="`m` not defined") as caught:
         console.run_query(database, "MATCH (n)\nRETURN n, m", {})
     assert (caught.value.line, caught.value.column) == (2, 11)
+    with pytest.raises(QueryError, match="Line 1, column 16: Variable `m`"):
+        console.run_query(database, "PROFILE RETURN m", {})
 
 
 def test_every_example_returns_rows(database, run):

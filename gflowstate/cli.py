@@ -94,7 +94,7 @@ def import_(
     from gflowstate.database.connection import connect
     from gflowstate.ingest import importer
     from gflowstate.queries import projections
-    from gflowstate.run import open_run
+    from gflowstate.queries.snapshot import Snapshot
 
     options: dict[str, Any] = {
         "validation": validation,
@@ -113,7 +113,7 @@ def import_(
         connect()  # before the bars are shown, since it may show its own
     with progress_bars() as progress:
         summary = importer.import_run(path, run, **options, progress=progress)
-        snapshot = open_run(summary.run.name).snapshot()
+        snapshot = Snapshot(summary.run, summary.stored.columns, connect())
         projections.projection(snapshot, None, progress)  # so that the app's first page is quick
     _report(summary, [*summary.notes, *snapshot.environment.errors.values()])
 
@@ -130,10 +130,11 @@ def ui(
     ] = None,
 ) -> None:
     """Serve the app, and print the URL that opens it."""
+    from gflowstate.database.catalogue import list_runs
     from gflowstate.database.connection import connect
     from gflowstate.ui.server import serve
 
-    connect().read("database/runs")
+    list_runs(connect())
     serve(host, port, base_path, allow_host or [], run, browser=not no_browser)
 
 
@@ -145,7 +146,7 @@ def cypher(
     ] = None,
     output: Annotated[Format, Option("--format")] = Format.table,
     run: Annotated[
-        str | None, Option(help="Bind $run, $graph, $first and $last to this run.")
+        str | None, Option(help="Bind $run, $source, $first and $last to this run.")
     ] = None,
     limit: Annotated[int, Option(min=1, help="The most rows to print.")] = 1_000,
     timeout: Annotated[float, Option(min=0.1, help="In seconds.")] = 15.0,
@@ -165,7 +166,7 @@ def cypher(
     if run is None and (only := given.get("run", names[0] if len(names) == 1 else None)) in names:
         run = only
     snapshot = None if run is None else open_run(run).snapshot()
-    bound = examples.bound_parameters(snapshot, snapshot.span(None)) if snapshot else {}
+    bound = examples.bound_parameters(snapshot, snapshot.columns.span()) if snapshot else {}
     result = console.run_query(database, query, bound | given, limit, timeout)
     if output == Format.csv:
         sys.stdout.write(
@@ -174,6 +175,8 @@ def cypher(
     else:
         as_json = output == Format.json
         print_rows(result.records() if as_json else result.briefs(), result.columns, as_json)
+    if snapshot and not snapshot.info.complete:
+        tell(examples.INCOMPLETE)
     if result.cut:
         tell(f"Cut at {limit:,} rows. Raise --limit to see more.")
 
@@ -181,24 +184,15 @@ def cypher(
 @app.command()
 def runs(as_json: AsJson = False) -> None:
     """List the runs."""
-    from gflowstate.database.catalogue import list_runs
+    from gflowstate.database.catalogue import COUNTS, list_runs
     from gflowstate.database.connection import connect
 
-    columns = [
-        "name",
-        "status",
-        "samples",
-        "steps",
-        "states",
-        "transitions",
-        "objects",
-        "first",
-        "last",
-    ]
-    columns += ["validation", "environment", "source"] * as_json
+    columns = ["name", "status", *COUNTS]
+    if as_json:
+        columns += ["validation", "environment", "source"]
     rows = [{name: getattr(info, name) for name in columns} for info in list_runs(connect())]
     for row in rows:
-        row["status"] = "complete" if row["status"] in ("complete", "renaming") else "incomplete"
+        row["status"] = "complete" if row["status"] == "complete" else "incomplete"
     if rows or as_json:
         print_rows(rows, columns, as_json)
     else:
@@ -213,7 +207,7 @@ def export(run: str, out: Path) -> None:
 
     snapshot = open_run(run).snapshot()
     with progress_bars() as progress:
-        export_run(snapshot, out, progress)
+        export_run(snapshot.info, snapshot.columns, out, progress)
     print(f"Wrote {snapshot.info.samples:,} samples to {out}.")
 
 
@@ -288,7 +282,7 @@ def _source_of(name: str) -> str | None:
 
 def _report(summary: "Summary", notes: list[str]) -> None:
     run = summary.run
-    validation = f", {run.validation:,} validation objects" * bool(run.validation)
+    validation = f", {run.validation:,} validation objects" if run.validation else ""
     print(
         f"Imported {summary.added:,} new samples into {run.name!r}. It has {run.samples:,} samples, "
         f"{run.steps:,} steps, {run.states:,} states, {run.transitions:,} transitions, "

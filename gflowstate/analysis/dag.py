@@ -1,12 +1,10 @@
-"""Which part of the graph is shown: expanding, collapsing, merging chains, cutting to size."""
+"""Which part of the graph is shown: expanding, collapsing, cutting to size, laying out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 Pair = tuple[int, int]
-Path = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -44,21 +42,7 @@ class Expansion:
         )
 
 
-def merge_chains(edges: Iterable[Pair], links: Collection[int]) -> list[Path]:
-    """Each edge from a state that is not a chain link, continued through the links that follow."""
-    edges = sorted(edges)
-    following = {source: target for source, target in edges if source in links}
-    paths = []
-    for source, target in edges:
-        if source not in links:
-            path = [source, target]
-            while path[-1] in following:
-                path.append(following.pop(path[-1]))
-            paths.append(tuple(path))
-    return paths
-
-
-def most_travelled(paths: Sequence[Path], links: Collection[int], budget: int) -> set[int]:
+def most_travelled(paths: Sequence[Sequence[int]], links: Collection[int], budget: int) -> set[int]:
     """The states of the leading paths that fit in `budget` drawn states. Links are not drawn."""
     states = {state for path in paths for state in path}
     if sum(state not in links for state in states) <= budget:
@@ -133,7 +117,3 @@ def _topological(nodes: Sequence[int], children: dict[int, list[int]]) -> list[i
                 seen.add(child)
                 stack.append((child, iter(children[child])))
     return order[::-1]
-
-
-def moves(path: Path) -> list[Pair]:
-    return list(pairwise(path))

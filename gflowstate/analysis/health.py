@@ -46,12 +46,11 @@ def health_table(
         found.groupby(["window", "object"], sort=False)["reward"].agg(["size", "max"]).reset_index()
     )
     of = objects["window"].to_numpy()
-    share = objects["size"].to_numpy() / table["samples"].to_numpy()[of]
     table["objects"] = np.bincount(of, minlength=size)
     table["new_objects"] = np.bincount(
         of[first_seen[objects["object"]] >= starts[of]], minlength=size
     )
-    table["effective_objects"] = np.exp(-np.bincount(of, share * np.log(share), size))
+    table["effective_objects"] = statistics.effective_number(of, objects["size"], size)
     best = objects.sort_values("max", ascending=False).groupby("window").head(TOP_OBJECTS)
     table["top_reward"] = statistics.mean(best["window"].to_numpy(), best["max"], size)
     log_reward, d = samples["log_reward"], statistics.discrepancy(samples)

@@ -9,6 +9,7 @@ import pandas as pd
 from gflowstate.analysis import statistics
 from gflowstate.analysis.statistics import Floats, Ints, Mask
 
+ACROSS = 10
 ROW_HEIGHT = 3**0.5 / 2
 ROW_IDS = 10_000
 NOWHERE = -1

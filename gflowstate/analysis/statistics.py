@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 CORRELATION_SAMPLES = 10
@@ -94,12 +94,31 @@ def shares(log_rewards: Any) -> Floats:
     return ratio(weights, weights.sum())
 
 
-def effective_number(objects: Any) -> float:
-    """The exponential of the entropy of these draws."""
-    p = np.unique(objects, return_counts=True)[1] / len(objects)
-    return float(np.exp(-(p * np.log(p)).sum()))
+def effective_number(group: Ints, counts: Any, size: int) -> Floats:
+    """The exponential of the entropy of each group's counts, which are positive."""
+    p = ratio(counts, np.bincount(group, counts, size)[group])
+    return floats(np.exp(-np.bincount(group, p * np.log(p), size)))
 
 
 def spaced(size: int, most: int) -> Ints:
     """At most `most` evenly spaced indices."""
     return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """All of `arange(start, start + size)`, joined."""
+    joined = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    joined += np.arange(len(joined))
+    return joined
+
+
+def marked(chosen: Any, size: int) -> Mask:
+    mask = np.zeros(size, bool)
+    mask[chosen] = True
+    return mask
+
+
+def batches(items: Ints, weights: Any, limit: float) -> list[Ints]:
+    """Consecutive parts, each of which weighs at most the limit plus one item."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(weights, dtype=np.float64) // limit)) + 1
+    return np.split(items, cuts) if len(items) else []

@@ -1,79 +1,98 @@
-"""Columns kept in Neo4j as compressed Arrow tables, for data that is read in bulk.
+"""A run's columns in Neo4j: each table in blocks of rows, as compressed Arrow.
 
-A block covers the rows `start` to `end` (excluded) of one kind, in several named parts.
+A block never changes. A version of a run lists its blocks, so a reader gets one whole version, or
+learns that it is out of date.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import json
+import secrets
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from gflowstate.database.connection import Database, Transaction
+from gflowstate.analysis.columns import Columns, stacked
+from gflowstate.database.catalogue import RunInfo, require_run
+from gflowstate.database.connection import Database
+from gflowstate.errors import DatabaseError
 
-METRIC = "metric:"
-"""Prefix of the columns that hold custom metrics."""
+BLOCK_BYTES = 8 * 2**20
+"""Before compression."""
+BLOCKS_PER_READ = 8
+PREFIX = "columns "
 
 
 @dataclass(frozen=True)
-class Block:
-    start: int
-    end: int
-    parts: dict[str, pa.Table]
+class Stored:
+    info: RunInfo
+    columns: Columns
 
 
 def encode(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table.combine_chunks())
+        writer.write_table(table)
     return bytes(sink.getvalue())
-
-
-def encode_all(parts: Mapping[str, pa.Table]) -> dict[str, bytes]:
-    return {name: encode(table) for name, table in parts.items()}
 
 
 def decode(data: bytes) -> pa.Table:
     return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
-def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
-    """Columns that a table lacks are null in its rows."""
-    return pa.concat_tables(tables, promote_options="default")
+def put(database: Database, graph: int, name: str, data: bytes) -> None:
+    database.write("database/put_block", graph=graph, name=name, data=data)
 
 
-def put_block(
-    tx: Transaction, graph: int, kind: str, start: int, end: int, parts: Mapping[str, bytes]
-) -> None:
-    properties = {**parts, "bytes": sum(map(len, parts.values()))}
-    tx.run("database/put_block", graph=graph, kind=kind, start=start, end=end, parts=properties)
+def get(database: Database, graph: int, names: list[str]) -> dict[str, bytes]:
+    rows = database.read("database/blocks", graph=graph, names=names)
+    return {row["name"]: row["data"] for row in rows if row["data"] is not None}
 
 
-def extend_blocks(
-    tx: Transaction, graph: int, kind: str, start: int, parts: Mapping[str, pa.Table]
-) -> None:
-    """Add rows. They join the last block if it is small, or a live run would leave thousands."""
-    end = start + parts[kind].num_rows
-    for last in tx.run(
-        "database/small_block", graph=graph, kind=kind, end=start, parts=list(parts)
-    ):
-        stored = zip(parts, map(decode, last["parts"]), strict=True)
-        parts = {name: concatenate([table, parts[name]]) for name, table in stored}
-        start = last["start"]
-    put_block(tx, graph, kind, start, end, encode_all(parts))
+def store(database: Database, info: RunInfo, columns: Columns) -> RunInfo:
+    """Write the rows that the run's blocks lack. They count once the returned version is saved."""
+    listed = json.loads(info.blocks)
+    for name, table in columns.tables.items():
+        blocks = listed.setdefault(name, [])
+        start = sum(rows for _, rows in blocks)
+        most = max(1, BLOCK_BYTES * table.num_rows // max(1, table.nbytes))
+        # Small blocks join those after them, or a live run would leave thousands.
+        while blocks and blocks[-1][1] <= table.num_rows - start <= most - blocks[-1][1]:
+            start -= blocks.pop()[1]
+        for first in range(start, table.num_rows, most):
+            part, block = table.slice(first, most), f"{PREFIX}{secrets.token_hex(8)}"
+            put(database, info.graph, block, encode(part))
+            blocks.append([block, part.num_rows])
+    return replace(info, blocks=json.dumps(listed), config=json.dumps(columns.config))
 
 
-def read_blocks(
-    database: Database, graph: int, kind: str, parts: Sequence[str], after: int = 0, page: int = 50
-) -> Iterator[Block]:
-    """The blocks that hold rows from `after` on, in order."""
-    while True:
-        rows = database.read(
-            "database/blocks", graph=graph, kind=kind, parts=list(parts), after=after, n=page
-        )
-        for row in rows:
-            tables = dict(zip(parts, map(decode, row["parts"]), strict=True))
-            yield Block(row["start"], row["end"], tables)
-            after = row["end"]
-        if len(rows) < page:
-            return
+def prune(database: Database, info: RunInfo) -> None:
+    kept = [block for blocks in json.loads(info.blocks).values() for block, _ in blocks]
+    database.write("database/delete_blocks", graph=info.graph, prefix=PREFIX, kept=kept)
+
+
+def load(database: Database, info: RunInfo, earlier: Stored | None = None) -> Stored:
+    """This version or a later one. Only the blocks that `earlier` did not have are read."""
+    while (columns := _read(database, info, earlier)) is None:
+        if (latest := require_run(database, info.name)) == info:
+            raise DatabaseError(f"Run {info.name!r} is damaged. Import its log with --replace.")
+        info = latest
+    return Stored(info, columns)
+
+
+def _read(database: Database, info: RunInfo, earlier: Stored | None) -> Columns | None:
+    if earlier and (earlier.info.blocks, earlier.info.config) == (info.blocks, info.config):
+        return earlier.columns
+    held = json.loads(earlier.info.blocks) if earlier else {}
+    tables = dict(Columns().tables)
+    for name, blocks in json.loads(info.blocks).items():
+        shared = [old for old, new in zip(held.get(name, ()), blocks, strict=False) if old == new]
+        parts = [tables[name]]
+        if earlier and shared:
+            parts.append(earlier.columns.tables[name].slice(0, sum(rows for _, rows in shared)))
+        for start in range(len(shared), len(blocks), BLOCKS_PER_READ):
+            names = [block for block, _ in blocks[start : start + BLOCKS_PER_READ]]
+            if len(found := get(database, info.graph, names)) < len(names):
+                return None
+            parts += [decode(found[block]) for block in names]
+        tables[name] = stacked(parts).combine_chunks()
+    return Columns(tables, json.loads(info.config)) if tables["samples"].num_rows else None

@@ -1,67 +1,73 @@
-"""The runs in a database: listing, locking and removing them."""
+"""The runs in a database: listing, locking, changing and removing them."""
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from gflowstate.database import migrations
 from gflowstate.database.connection import Database, Transaction
-from gflowstate.database.schema import GRAPH_FORMAT, ensure_schema
-from gflowstate.errors import GFlowStateError, RunNotFoundError
+from gflowstate.database.schema import GRAPH_FORMAT, ensure_schema, index_texts
+from gflowstate.errors import DatabaseError, GFlowStateError, RunNotFoundError
 from gflowstate.progress import Progress, silent
 
-BATCH = 5_000
+DELETED_NODES = 5_000
+DELETED_STEPS = 200_000
+COUNTS = ("samples", "steps", "states", "transitions", "objects", "first", "last")
 
 
 @dataclass(frozen=True)
 class RunInfo:
-    """The properties of a run's node.
+    """One version of a run.
 
     `graph` identifies one stored graph: a replaced run keeps its name and gets a new `graph`.
-    `status` is "building" (never shown), "partial" (a whole prefix of its log), "renaming"
-    (whole, but its nodes still carry a staging name), "complete" or "deleting".
+    `status` is "staged" (never shown), "incomplete" (its columns are whole, and its graph has the
+    first `graphed` samples for sure), "complete" or "deleting".
     """
 
     name: str
-    graph: int
+    graph: int = 0
     format: int = GRAPH_FORMAT
-    upgrading: bool = False
-    status: str = "building"
+    status: str = "staged"
     version: int = 0
     source: str = ""
-    cursors: str = "{}"
+    cursors: str = field(default="{}", repr=False)
+    """How far each file of the source has been read, as JSON."""
+    blocks: str = field(default="{}", repr=False)
+    """The names and sizes of each table's blocks, as JSON."""
+    config: str = "{}"
     environment: str | None = None
-    parent: int | None = None
     samples: int = 0
     steps: int = 0
     states: int = 0
     transitions: int = 0
     objects: int = 0
     validation: int = 0
-    validation_rows: int = 0
     rollouts: int = 0
+    first: int = 0
+    last: int = 0
+    graphed: int = 0
+    transaction_weight: int = 0
+    long_texts: bool = False
     refits: int = 0
-    first: int | None = None
-    last: int | None = None
+    parent: int | None = None
+    """Earlier formats stored a run's merged graphs as runs under it."""
 
     @classmethod
-    def of(cls, properties: dict[str, Any]) -> "RunInfo":
-        return cls(**{f.name: properties[f.name] for f in fields(cls) if f.name in properties})
+    def of(cls, node: dict[str, Any]) -> "RunInfo":
+        """Neo4j can show some properties from before a commit and some from after, so all that must
+        agree is in one."""
+        known = node | json.loads(node.get("info", "{}"))
+        return cls(**{f.name: known[f.name] for f in fields(cls) if f.name in known})
 
     @property
     def readable(self) -> bool:
-        return self.status in ("complete", "partial", "renaming")
+        return self.status not in ("staged", "building", "deleting") and self.parent is None
 
     @property
-    def current(self) -> bool:
-        return self.format == GRAPH_FORMAT and not self.upgrading
-
-    def positions(self) -> dict[str, Any]:
-        """How far each file of the source has been read."""
-        return dict(json.loads(self.cursors))
+    def complete(self) -> bool:
+        """Whether Cypher finds all of the run, and nothing else, under its name."""
+        return self.status == "complete"
 
     def check_format(self) -> "RunInfo":
         if self.format > GRAPH_FORMAT:
@@ -72,8 +78,8 @@ class RunInfo:
         return self
 
 
-def all_graphs(database: Database) -> list[RunInfo]:
-    return [RunInfo.of(row["run"]) for row in database.read("database/runs")]
+def all_graphs(database: Database, name: str | None = None) -> list[RunInfo]:
+    return [RunInfo.of(row["run"]) for row in database.read("database/runs", name=name)]
 
 
 def list_runs(database: Database) -> list[RunInfo]:
@@ -82,27 +88,46 @@ def list_runs(database: Database) -> list[RunInfo]:
     return list({g.name: g for g in sorted(graphs, key=lambda g: (g.name, g.readable))}.values())
 
 
-def find_run(database: Database, name: str, parent: int | None = None) -> RunInfo | None:
-    """Ready to be read: a graph of an earlier format is upgraded first."""
-    graphs = [RunInfo.of(row["run"]) for row in database.read("database/run", name=name)]
-    found = next((g.check_format() for g in graphs if g.readable and g.parent == parent), None)
-    if found is None or found.current:
-        return found
-    print(f"Upgrading {name!r} to graph format {GRAPH_FORMAT}. This is done once.", file=sys.stderr)
-    migrations.upgrade(database, found.graph)
-    return find_run(database, name, parent)
+def find_run(database: Database, name: str) -> RunInfo | None:
+    return next((g.check_format() for g in all_graphs(database, name) if g.readable), None)
 
 
-def require_run(database: Database, name: str, parent: int | None = None) -> RunInfo:
-    if found := find_run(database, name, parent):
+def require_run(database: Database, name: str) -> RunInfo:
+    if found := find_run(database, name):
         return found
     runs = list_runs(database)
-    if any(run.name == name for run in runs):
-        raise RunNotFoundError(
-            f"The import of {name!r} has not finished. If it was interrupted, run it again."
-        )
+    for run in runs:
+        if run.name == name and run.readable:  # it was being replaced a moment ago
+            return run.check_format()
+        if run.name == name:
+            raise RunNotFoundError(
+                f"The import of {name!r} has not finished. If it was interrupted, run it again."
+            )
     known = ", ".join(repr(run.name) for run in runs[:10]) or "none"
     raise RunNotFoundError(f"There is no run named {name!r}. Runs: {known}.")
+
+
+def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> RunInfo:
+    """Store this as the run's next version, in place of the graph `replaced`."""
+    info = replace(info, version=info.version + 1)
+    whole = {
+        name: value for name, value in asdict(info).items() if name not in ("format", "refits")
+    }
+    plain = ("name", "graph", "format", "status", "version", "environment", "validation", *COUNTS)
+    node = {name: getattr(info, name) for name in plain} | {"info": json.dumps(whole)}
+
+    def switch(tx: Transaction) -> None:
+        if replaced:
+            tx.run("database/retire", graph=replaced.graph)
+        if not tx.run("database/save_run", run=node):
+            raise changed_by_another(info)
+
+    database.transact(switch)
+    return info
+
+
+def changed_by_another(info: RunInfo) -> DatabaseError:
+    return DatabaseError(f"Run {info.name!r} was changed by another command. Import again.")
 
 
 @contextmanager
@@ -119,50 +144,44 @@ def locked(database: Database, name: str) -> Iterator[None]:
 
 
 def tidy(database: Database, name: str, progress: Progress = silent) -> None:
-    """Finish what an earlier writer of this name left undone. The caller holds the lock."""
+    """Remove the name's graphs that are replaced or were never shown. The caller holds the lock."""
     graphs = all_graphs(database)
-    named = [graph.check_format() for graph in graphs if graph.name == name]
-    for graph in named:
-        if not graph.readable:
-            for derived in graphs:
-                if derived.parent == graph.graph:
-                    _erase(database, derived, progress)
-            _erase(database, graph, progress)
-    for graph in named:
-        if graph.status == "renaming":
-            _sweep(database, graph, "rename", "Naming the new graph", progress)
-            database.write("database/set_status", graph=graph.graph, status="complete")
+    for graph in graphs:
+        if graph.name == name and graph.parent is None and not graph.check_format().readable:
+            for derived in [*(g for g in graphs if g.parent == graph.graph), graph]:
+                _erase(database, derived, progress)
 
 
 def delete_run(database: Database, name: str, progress: Progress = silent) -> None:
     with locked(database, name):
-        graphs = [g.check_format() for g in all_graphs(database) if g.name == name]
+        graphs = [graph.check_format() for graph in all_graphs(database, name)]
         if not graphs:
             require_run(database, name)
         for graph in graphs:
             database.write("database/retire", graph=graph.graph)
         tidy(database, name, progress)
+    if any(graph.long_texts for graph in graphs):
+        choose_indexes(database)
+
+
+def choose_indexes(database: Database) -> None:
+    with locked(database, ""):  # no run has this name
+        index_texts(database, not any(graph.long_texts for graph in all_graphs(database)))
 
 
 def _erase(database: Database, graph: RunInfo, progress: Progress) -> None:
     database.write("database/retire", graph=graph.graph)
-    _sweep(database, graph, "delete", "Removing the old graph", progress)
-    for kind in ("pages", "blocks"):
-        while database.write(f"database/delete_{kind}", graph=graph.graph)[0]["count"]:
-            pass
-    database.write("database/delete_run", graph=graph.graph)
-
-
-def _sweep(database: Database, graph: RunInfo, verb: str, stage: str, progress: Progress) -> None:
-    """Apply a statement to the graph's samples and then its states, a batch at a time."""
     done = 0
-    for kind in ("samples", "states"):
+    for kind, count in (("samples", graph.samples), ("states", graph.states)):
+        size = max(1, min(DELETED_NODES, DELETED_STEPS * max(1, count) // max(1, graph.steps)))
+        size = size if count else DELETED_NODES
         start: int | None = -(2**63)
         while start is not None:
             (row,) = database.write(
-                f"database/{verb}_{kind}", graph=graph.graph, run=graph.name, start=start, n=BATCH
+                f"database/delete_{kind}", graph=graph.graph, start=start, n=size
             )
-            start = row["reached"] if row["count"] == BATCH else None
+            start = row["reached"] if row["count"] == size else None
             done += row["count"]
-            progress(stage, min(1.0, done / max(1, graph.samples + graph.states)))
-    progress(stage, 1.0)
+            progress("Removing the old graph", min(1, done / max(1, graph.samples + graph.states)))
+    database.administer("database/delete_rest", graph=graph.graph)
+    database.write("database/delete_run", graph=graph.graph)

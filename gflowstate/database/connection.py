@@ -89,6 +89,12 @@ class Database:
         with self.session() as session:
             return session.execute_write(lambda tx: work(Transaction(tx)))
 
+    def administer(self, name: str, /, **parameters: Any) -> None:
+        """Run statements that manage their own transactions, such as those that change indexes."""
+        with self.session() as session:
+            for command in statement(name).split(";"):
+                session.run("CYPHER 5\n" + command, parameters).consume()
+
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
         uri = self.address.uri

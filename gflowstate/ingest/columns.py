@@ -1,130 +1,179 @@
-"""Turns records into the columns of blocks."""
+"""Turns checked records into columns, a batch at a time."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.analysis.statistics import Floats, Ints
-from gflowstate.database.blocks import METRIC
-from gflowstate.database.schema import state_key
+from gflowstate.analysis.columns import CONDITION, METRIC, NONE, NUMBER, TEXT, Columns
+from gflowstate.analysis.statistics import Ints, ranges
+from gflowstate.ingest.numbering import LoggedSteps, Numbering
 from gflowstate.logger.records import Record
 
-NUMBERS = pa.list_(pa.float64())
+BATCH_WEIGHT = 300_000
+"""A state weighs 1. Other content weighs in by the memory that it takes as a Python object."""
 
 
-def samples(records: list[Record], iterations: Ints, keys: Ints) -> dict[str, Any]:
-    table = {
-        **rewards(records),
-        "loss": numbers(records, "loss"),
-        "log_pf": totals(records, "log_pf"),
-        "log_pb": totals(records, "log_pb"),
-        **metrics(records),
+def read_columns(
+    files: Iterable[tuple[str, Iterable[Record]]],
+    base: Columns,
+    on_batch: Callable[[], None] = lambda: None,
+) -> tuple[Columns, str | None]:
+    """`base` with the records of these writers, and the first environment that they name."""
+    numbering, config, environment = Numbering(base), dict(base.config), None
+    batch: dict[str | None, list[Record]] = defaultdict(list)
+    weight = 0.0
+    for writer, records in files:
+        for record in records:
+            if (kind := record.get("kind")) == "header":
+                environment = environment or record.get("environment")
+                config |= record.get("config", {})
+                continue
+            record["writer"] = writer
+            batch[kind].append(record)
+            states = record.get("states") or [record["state"]]
+            weight += 8 + len(states) * (1 + len(states[-1]) / 100)
+            weight += len(record.get("features", ())) / 4 + len(record.get("metrics", ()))
+            if weight >= BATCH_WEIGHT:
+                _add(numbering, batch)
+                weight = 0.0
+                on_batch()
+    _add(numbering, batch)
+    return replace(numbering.columns(), config=config), environment
+
+
+def _add(numbering: Numbering, batch: dict[str | None, list[Record]]) -> None:
+    if records := batch.pop("validation", None):
+        keys = numbering.number("states", pa.array([r["state"] for r in records], TEXT))
+        table = {"key": keys, **_rewards(records), **_features(records), **_metrics(records)}
+        numbering.add("validation", table)
+    if records := batch.pop(None, None):
+        _add_samples(numbering, records)
+    if records := batch.pop("rollout", None):
+        keys = numbering.number("states", pa.array([r["states"][-1] for r in records], TEXT))
+        numbering.add("rollouts", {"key": keys, **_totals(records), **_conditions(records)})
+
+
+def _add_samples(numbering: Numbering, records: list[Record]) -> None:
+    states, actions, forward, backward = (
+        pa.array([record.get(name) for record in records], pa.list_(kind))
+        for name, kind in (
+            ("states", TEXT),
+            ("actions", TEXT),
+            ("log_pf", NUMBER),
+            ("log_pb", NUMBER),
+        )
+    )
+    visits, sizes = numbering.number("states", states.flatten()), _lengths(states)
+    firsts, lasts = sizes.cumsum() - sizes, sizes.cumsum() - 1
+    # Every visit starts a step: a move, or the stop if the trajectory logs one.
+    targets = np.roll(visits, -1)
+    targets[lasts] = NONE
+    is_step = np.ones(len(visits), bool)
+    is_step[lasts] = (_lengths(forward) == sizes) | (_lengths(actions) == sizes)
+
+    def per_step(lists: pa.Array, values: pa.Array) -> pa.Array:
+        place = np.full(len(visits), -1)
+        place[ranges(firsts, _lengths(lists))] = np.arange(len(values))
+        return values.take(pa.array(place[is_step], mask=place[is_step] < 0))
+
+    labels = pa.array(numbering.number("actions", actions.flatten()))
+    steps = LoggedSteps(
+        sample=np.repeat(np.arange(len(records)), sizes)[is_step],
+        source=visits[is_step],
+        target=targets[is_step],
+        action=per_step(actions, labels).fill_null(NONE).to_numpy(),
+        log_pf=per_step(forward, forward.flatten()),
+        log_pb=per_step(backward, backward.flatten()),
+    )
+    table = _totals(records) | {"loss": _numbers(records, "loss")} | _metrics(records)
+    table |= {
+        "non_finite": _non_finite(records, table),
+        "source": visits[firsts],
+        "key": visits[lasts],
+        "writer_number": numbering.number(
+            "writers", pa.array([r["writer"] for r in records], TEXT)
+        ),
+        **_features(records),
+        **_conditions(records),
+        **_optional("on_policy", [record.get("on_policy") for record in records], pa.bool_()),
     }
-    wrong = non_finite(records, table)
-    widths = np.array([len(record.get("features", ())) for record in records], np.int32)
-    return {
-        "iteration": iterations,
-        "key": keys,
-        **table,
-        "non_finite": wrong,
-        "feature_count": widths,
-    }
+    numbering.add_samples(table, steps, _lengths(forward) + _lengths(actions) > 0)
 
 
-def step_extremes(
-    log_pf: Floats, log_pb: Floats, visits: Ints, owner: Ints, starts: Ints
-) -> dict[str, Any]:
-    """What the diagnosis needs to know of each sample's steps."""
-    logs = np.stack([log_pf, log_pb])
-    logs[np.isinf(logs)] = np.nan
-    seen = np.sort(owner * len(visits) + visits)
-    cycle = np.zeros(len(starts), bool)
-    cycle[seen[1:][seen[1:] == seen[:-1]] // max(1, len(visits))] = True
-    return {
-        "highest_step": np.fmax.reduceat(np.fmax(*logs), starts),
-        "lowest_step": np.fmin.reduceat(np.fmin(*logs), starts),
-        "cycle": cycle,
-    }
+def _lengths(lists: pa.Array) -> Ints:
+    return np.asarray(np.diff(lists.offsets.to_numpy()), np.int64)
 
 
-def validation(records: list[Record], start: int) -> dict[str, pa.Table]:
-    texts = [record["state"] for record in records]
-    keys = state_keys(texts)
-    table = {
-        "key": keys,
-        "text": text_column(texts),
-        **rewards(records),
-        **metrics(records),
-    }
-    return {"validation": pa.table(table), "features": features(records, keys, start)}
+def _numbers(records: Sequence[Record], field: str) -> pa.Array:
+    return pa.array([record.get(field) for record in records], NUMBER)
 
 
-def rollouts(records: list[Record]) -> dict[str, pa.Table]:
-    texts = [record["states"][-1] for record in records]
-    table = {
-        "iteration": pa.array([record["iteration"] for record in records], pa.int64()),
-        "key": state_keys(texts),
-        "text": text_column(texts),
-        **rewards(records),
-        "log_pf": totals(records, "log_pf"),
-        "log_pb": totals(records, "log_pb"),
-    }
-    return {"rollouts": pa.table(table)}
-
-
-def state_keys(texts: Sequence[str]) -> Ints:
-    return np.fromiter(map(state_key, texts), np.int64, len(texts))
-
-
-def text_column(texts: Sequence[str]) -> pa.Array:
-    return pa.array(texts, pa.large_string())
-
-
-def numbers(records: Sequence[Record], field: str) -> pa.Array:
-    """Null where unknown, which Arrow keeps apart from NaN."""
-    return pa.array([record.get(field) for record in records], pa.float64())
-
-
-def rewards(records: Sequence[Record]) -> dict[str, pa.Array]:
+def _rewards(records: Sequence[Record]) -> dict[str, Any]:
     """Both forms of the reward, whichever was logged."""
-    plain, logged = numbers(records, "reward"), numbers(records, "log_reward")
+    plain, logged = _numbers(records, "reward"), _numbers(records, "log_reward")
     with np.errstate(all="ignore"):
         from_log = pa.array(np.exp(logged.to_numpy(zero_copy_only=False)))
         from_plain = pa.array(np.log(plain.to_numpy(zero_copy_only=False)))
     return {"reward": plain.fill_null(from_log), "log_reward": logged.fill_null(from_plain)}
 
 
-def metrics(records: Sequence[Record]) -> dict[str, pa.Array]:
-    named = [record.get("metrics", {}) for record in records]
+def _totals(records: Sequence[Record]) -> dict[str, Any]:
+    def total(record: Record, field: str, given: str) -> Any:
+        if given in record:
+            return record[given]
+        try:
+            return sum(record[field], 0.0)
+        except (KeyError, TypeError):  # the list or one of its entries is unknown
+            return None
+
+    return {
+        "iteration": [record["iteration"] for record in records],
+        **_rewards(records),
+        "log_pf": pa.array([total(r, "log_pf", "total_log_pf") for r in records], NUMBER),
+        "log_pb": pa.array([total(r, "log_pb", "total_log_pb") for r in records], NUMBER),
+    }
+
+
+def _named(prefix: str, named: Sequence[Record]) -> dict[str, pa.Array]:
     names = dict.fromkeys(name for values in named for name in values)
-    return {METRIC + name: numbers(named, name) for name in names}
+    return {prefix + name: _numbers(named, name) for name in names}
 
 
-def totals(records: Sequence[Record], field: str) -> pa.Array:
-    return pa.array([_total(record, field) for record in records], pa.float64())
+def _metrics(records: Sequence[Record]) -> dict[str, pa.Array]:
+    return _named(METRIC, [record.get("metrics", {}) for record in records])
 
 
-def features(records: Sequence[Record], keys: Any, start: int) -> pa.Table:
-    """A row for each record that has features."""
-    rows = [row for row, record in enumerate(records) if record.get("features")]
-    return pa.table(
-        {
-            "row": pa.array([start + row for row in rows], pa.int64()),
-            "key": keys[rows],
-            "features": pa.array([records[row]["features"] for row in rows], NUMBERS),
-        }
-    )
+def _conditions(records: Sequence[Record]) -> dict[str, pa.Array]:
+    given = [record.get("condition") for record in records]
+    texts = _optional("condition", [c if type(c) is str else None for c in given], TEXT)
+    return texts | _named(CONDITION, [c if type(c) is dict else {} for c in given])
 
 
-def non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> pa.Array:
+def _optional(name: str, values: list[Any], kind: pa.DataType) -> dict[str, pa.Array]:
+    column = pa.array(values, kind)
+    return {name: column} if column.null_count < len(column) else {}
+
+
+def _features(records: Sequence[Record]) -> dict[str, Any]:
+    """Compressed one by one: fingerprints shrink fiftyfold, and few vectors are needed at once."""
+    vectors = [record.get("features") or () for record in records]
+    return {
+        "packed_features": [zlib.compress(np.array(v, float), 1) if v else None for v in vectors],
+        "feature_count": list(map(len, vectors)),
+    }
+
+
+def _non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> Any:
     """For each sample, the first field that is NaN or infinite. A reward of 0 is valid."""
     names = np.full(len(records), None, object)
-    for name in reversed(
-        ["log_reward", "loss", "log_pf", "log_pb", *(n for n in table if METRIC in n)]
-    ):
+    metrics = [name for name in table if name.startswith(METRIC)]
+    for name in reversed(["log_reward", "loss", "log_pf", "log_pb", *metrics]):
         column = table[name]
         values = column.fill_null(0.0).to_numpy()
         wrong = ~np.isfinite(values)
@@ -134,14 +183,7 @@ def non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> pa.Arra
         elif name in ("log_pf", "log_pb") and column.null_count:
             # An unknown entry hides the others from the total.
             for row in np.flatnonzero(column.is_null()).tolist():
-                steps = records[row].get(name, ())
+                steps = records[row].get(name) or ()
                 wrong[row] = any(x is not None and not math.isfinite(x) for x in steps)
         names[wrong] = name.removeprefix(METRIC)
-    return pa.array(names, pa.string())
-
-
-def _total(record: Record, field: str) -> Any:
-    if (given := record.get("total_" + field)) is not None:
-        return given
-    steps = record.get(field)
-    return None if steps is None or None in steps else sum(steps, 0.0)
+    return names

@@ -1,108 +1,105 @@
-"""Reads a stored run back as log records."""
+"""Writes columns back out as a log."""
 
 import gzip
 import math
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.database import blocks
-from gflowstate.database.blocks import METRIC
-from gflowstate.errors import InputError, RunNotFoundError
+from gflowstate.analysis.columns import CONDITION, METRIC, Columns
+from gflowstate.analysis.statistics import Ints, batches
+from gflowstate.database.catalogue import RunInfo
+from gflowstate.errors import InputError
 from gflowstate.logger import logger
 from gflowstate.logger.records import Record
 from gflowstate.progress import Progress, silent
-from gflowstate.queries import trajectories
-from gflowstate.queries.snapshot import Snapshot
+
+BATCH_VALUES = 100_000
 
 
-def export_run(snapshot: Snapshot, out: Path, progress: Progress = silent) -> None:
+def export_run(info: RunInfo, columns: Columns, out: Path, progress: Progress = silent) -> None:
     """Write JSON Lines, gzipped if `out` ends in .gz. The file appears only once it is whole."""
     if out.exists():
         raise InputError(f"{out} already exists.")
-    if out.resolve().parent == Path(snapshot.info.source):
+    if out.resolve().is_relative_to(info.source):
         raise InputError(f"{out} is in the run's own log folder, where it would be imported again.")
     draft = out.with_name(f".{out.name}.part")
     try:
         with gzip.open(draft, "wb", 6) if out.suffix.lower() == ".gz" else draft.open("wb") as file:
-            file.write(logger.line(logger.header(snapshot.info.environment)))
-            file.writelines(map(logger.line, _validation(snapshot)))
-            for number, record in enumerate(samples(snapshot), 1):
-                file.write(logger.line(record))
-                if number % 500 == 0 or number == snapshot.info.samples:
-                    progress("Exporting", number / snapshot.info.samples)
-            file.writelines(map(logger.line, _rollouts(snapshot)))
+            file.write(logger.line(logger.header(info.environment, columns.config or None)))
+            file.writelines(map(logger.line, _objects(columns, "validation")))
+            every = np.arange(info.samples)
+            weights = 1 + columns.step_counts + columns.array("samples", "feature_count")
+            for samples in batches(every, weights, BATCH_VALUES):
+                file.writelines(map(logger.line, _samples(columns, samples)))
+                progress("Exporting", (samples[-1] + 1) / info.samples)
+            file.writelines(map(logger.line, _objects(columns, "rollouts")))
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def samples(snapshot: Snapshot, start: int = 0, with_features: bool = True) -> Iterator[Record]:
-    """The trajectories from number `start` on, with unchanged steps already joined."""
-    info = snapshot.info
-    parts = ["samples", "steps", *["features"] * with_features]
-    for block in blocks.read_blocks(snapshot.database, info.graph, "samples", parts, start, page=2):
-        if start == info.samples:  # a live run has grown meanwhile
-            break
-        ids = np.arange(start, min(block.end, info.samples))
-        rows, steps = (
-            block.parts[name].slice(start - block.start, len(ids)).to_pylist() for name in parts[:2]
-        )
-        features = _features(block.parts["features"]) if with_features else {}
-        for sample, row, lists, states in zip(
-            ids.tolist(), rows, steps, trajectories.states(snapshot, ids), strict=True
-        ):
-            record = {"iteration": row["iteration"], "states": states, **lists, "loss": row["loss"]}
-            for field in ("log_pf", "log_pb"):
-                if lists[field] is None or None in lists[field] or sum(lists[field]) != row[field]:
-                    record[f"total_{field}"] = row[field]
-            yield _finish(record, row, features.get(sample))
-        start += len(ids)
-    if start < info.samples:
-        raise RunNotFoundError(
-            f"Run {info.name!r} was deleted or replaced while it was being read."
-        )
-
-
-def _validation(snapshot: Snapshot) -> Iterator[Record]:
-    parts = ["validation", "features"]
-    for block in blocks.read_blocks(
-        snapshot.database, snapshot.info.graph, "validation", parts, page=2
+def _samples(columns: Columns, samples: Ints) -> Iterator[Record]:
+    """With unchanged steps already joined."""
+    paths = columns.paths(samples)
+    texts = columns.text_column(paths.values).combine_chunks()
+    starts = columns.first_steps[samples[0] : samples[-1] + 2]
+    steps = columns.tables["steps"][starts[0] : starts[-1]]
+    per_step = (columns.text_column(steps["action"], "actions"), steps["log_pf"], steps["log_pb"])
+    for row, states, actions, forward, backward in zip(
+        columns.tables["samples"].slice(samples[0], len(samples)).to_pylist(),
+        pa.LargeListArray.from_arrays(paths.offsets, texts).to_pylist(),
+        *(
+            pa.LargeListArray.from_arrays(starts - starts[0], values.combine_chunks()).to_pylist()
+            for values in per_step
+        ),
+        strict=True,
     ):
-        features = _features(block.parts["features"])
-        for number, row in enumerate(block.parts["validation"].to_pylist(), block.start):
-            yield _finish({"kind": "validation", "state": row["text"]}, row, features.get(number))
+        record = {"iteration": row["iteration"], "states": states}
+        has_stop = len(forward) == len(states)
+        if any(actions):
+            record["actions"] = actions
+        for field, logs in (("log_pf", forward), ("log_pb", backward[: len(states) - 1])):
+            total = row[field]
+            if total is not None and (None in logs or sum(logs) != total):
+                record[f"total_{field}"] = total
+            is_needed = logs.count(None) < len(logs) or (field == "log_pf" and has_stop)
+            if is_needed or (not logs and total is not None):
+                record[field] = logs
+        yield _record(record, row)
 
 
-def _rollouts(snapshot: Snapshot) -> Iterator[Record]:
-    for block in blocks.read_blocks(
-        snapshot.database, snapshot.info.graph, "rollouts", ["rollouts"]
-    ):
-        for row in block.parts["rollouts"].to_pylist():
-            record = {"kind": "rollout", "iteration": row["iteration"], "states": [row["text"]]}
-            totals = {f"total_{field}": row[field] for field in ("log_pf", "log_pb")}
-            yield _finish(record | totals, row, None)
+def _objects(columns: Columns, table: str) -> Iterator[Record]:
+    for rows in columns.tables[table].to_batches(1_000):
+        for row, text in zip(rows.to_pylist(), columns.texts_of(rows["key"]), strict=True):
+            if table == "validation":
+                yield _record({"kind": "validation", "state": text}, row)
+            else:
+                totals = {f"total_{field}": row[field] for field in ("log_pf", "log_pb")}
+                start = {"kind": "rollout", "iteration": row["iteration"], "states": [text]}
+                yield _record(start | totals, row)
 
 
-def _features(table: pa.Table) -> dict[int, Any]:
-    return dict(zip(table["row"].to_pylist(), table["features"].to_pylist(), strict=True))
+def _record(start: Record, row: Record) -> Record:
+    """With the fields that a row of samples, validation objects or rollouts holds."""
 
+    def named(prefix: str) -> Record | None:
+        known = (name for name in row if name.startswith(prefix) and row[name] is not None)
+        return {name.removeprefix(prefix): row[name] for name in known} or None
 
-def _finish(record: Record, row: Record, features: Any) -> Record:
-    metrics = {
-        name.removeprefix(METRIC): value
-        for name, value in row.items()
-        if name.startswith(METRIC) and value is not None
-    }
     # A reward too large or small for a float was logged as its log alone.
     derived = row["reward"] in (0, math.inf) and math.isfinite(row["log_reward"])
-    record |= {
+    packed = row.get("packed_features")
+    fields = {
         "reward": None if derived else row["reward"],
         "log_reward": row["log_reward"],
-        "metrics": metrics or None,
-        "features": features,
+        "loss": row.get("loss"),
+        "metrics": named(METRIC),
+        "features": packed and np.frombuffer(zlib.decompress(packed)).tolist(),
+        "condition": named(CONDITION) or row.get("condition"),
+        "on_policy": row.get("on_policy"),
     }
-    return {name: value for name, value in record.items() if value is not None}
+    return start | {name: value for name, value in fields.items() if value is not None}

@@ -1,9 +1,9 @@
 """A log on disk: one file or a folder of them, with an optional validation set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b, file_digest
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from gflowstate.errors import InputError
 from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
@@ -17,23 +17,6 @@ JSON_LINES = (".jsonl", ".ndjson", ".json")
 TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 DATABASES = (".db", ".sqlite", ".sqlite3")
 VALIDATION = "/validation"  # no file has this name
-
-
-class Source(Protocol):
-    """Records that can be resumed."""
-
-    identity: str | None
-    notes: Notes
-
-    @property
-    def fraction(self) -> float:
-        """How much has been read."""
-
-    def read(self, positions: dict[str, Any]) -> Iterator[Record]:
-        """The records that follow `positions`."""
-
-    def positions(self) -> dict[str, Any]:
-        """Where to resume after the record last yielded."""
 
 
 def _unzipped(path: Path) -> Path:
@@ -51,7 +34,10 @@ def default_name(path: Path) -> str:
 
 
 class LogSource:
-    def __init__(self, path: Path | None, validation: Path | None = None) -> None:
+    def __init__(self, log: str | Path | None, validation_set: str | Path | None = None) -> None:
+        path, validation = (
+            None if given is None else Path(given) for given in (log, validation_set)
+        )
         for given in filter(None, (path, validation)):
             if not given.exists():
                 raise InputError(f"{given} does not exist.")
@@ -74,10 +60,11 @@ class LogSource:
         )
         return self._done | current
 
-    def read(self, positions: dict[str, Any]) -> Iterator[Record]:
+    def read(self, positions: dict[str, Any]) -> Iterator[tuple[str, Iterable[Record]]]:
+        """Each file's name, and its records that follow `positions`."""
         self._done = dict(positions)
         if self._validation:
-            yield from self._read_validation(self._validation)
+            yield VALIDATION, self._read_validation(self._validation)
         files = self.files()
         names = {_unzipped(file).name for file in files}
         if (gone := positions.keys() - names - {VALIDATION}) and names - positions.keys():
@@ -90,7 +77,7 @@ class LogSource:
         for file in files:
             self._bytes_current = file.stat().st_size
             self._reader = self._open(file, positions.get(_unzipped(file).name))
-            yield from self._reader
+            yield _unzipped(file).name, self._reader
             self._done, self._reader = self.positions(), None
             self._bytes_done += self._bytes_current
 

@@ -6,9 +6,7 @@ NumPy, torch and JAX values are read through `tolist`, so none of them is import
 from collections.abc import Mapping
 from typing import Any
 
-from gflowstate.logger.records import FieldError, Record, whole_number
-
-STEP_FIELDS = ("states", "log_pf", "log_pb", "actions")
+from gflowstate.logger.records import STEP_FIELDS, FieldError, Record, whole_number
 
 
 def plain(value: Any) -> Any:
@@ -33,21 +31,18 @@ def split(fields: Record, lengths: Any, time_major: bool, stop: bool) -> list[Re
         steps = {name: _unpad(name, rows, counts, stop) for name, rows in steps.items()}
     elif time_major:
         raise FieldError("lengths", "is needed with time_major=True")
-    return spread({**fields, **steps, "metrics": None}, fields["metrics"], size)
+    return spread(fields | steps, size)
 
 
-def spread(fields: Record, metrics: Any, size: int) -> list[Record]:
-    """One record per entry of the fields."""
-    columns = {
-        name: _per_trajectory(name, value, size)
-        for name, value in fields.items()
-        if value is not None
-    }
-    if metrics is not None:
-        if not isinstance(metrics, Mapping):
-            raise FieldError("metrics", "must map names to a number, or to one per trajectory")
-        named = {name: _per_trajectory(f"metrics.{name}", v, size) for name, v in metrics.items()}
-        columns["metrics"] = [{name: v[i] for name, v in named.items()} for i in range(size)]
+def spread(fields: Record, size: int) -> list[Record]:
+    """One record per entry of the fields. Named numbers have an entry per record under each name."""
+    columns = {}
+    for field, value in fields.items():
+        if isinstance(value, Mapping):
+            named = {name: _per_trajectory(f"{field}.{name}", v, size) for name, v in value.items()}
+            columns[field] = [{name: v[i] for name, v in named.items()} for i in range(size)]
+        elif value is not None:
+            columns[field] = _per_trajectory(field, value, size)
     return [{name: column[i] for name, column in columns.items()} for i in range(size)]
 
 

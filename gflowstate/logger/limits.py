@@ -1,6 +1,6 @@
 """The log's format version, and the sizes beyond which input is refused."""
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2
 
 RECORD_BYTES = 64 * 2**20
 TRAJECTORY_STATES = 100_000

@@ -21,13 +21,14 @@ def line(record: Record) -> bytes:
     return (_encode(record) + "\n").encode()
 
 
-def header(environment: str | None) -> Record:
+def header(environment: str | None, config: Any = None) -> Record:
     """A log names only environments that are installed, never a file to run."""
     named = environment in registry.BUILT_IN or environment in registry.names()
     return {
         "kind": "header",
         "format": limits.LOG_FORMAT,
         "environment": environment if named else None,
+        "config": None if config is None else records.settings(config),
     }
 
 
@@ -35,16 +36,19 @@ class Logger:
     """Writes a new file in `folder`, which several ranks and resumed jobs may share.
 
     `environment` is a built-in or entry-point name, `file.py:Class`, a class or an instance.
+    `config` maps the names of the run's settings to their values.
     A wrong call raises `ValueError` at once and logs nothing; a failing disk never raises.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], environment: Any = None) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], environment: Any = None, config: Any = None
+    ) -> None:
         by_name = environment is None or isinstance(environment, str)
         self.environment = registry.load(environment) if by_name else registry.complete(environment)
         self.folder = Path(folder).expanduser().resolve()
         self.lost = 0
         """After closing, the number of records that could not be written."""
-        self._header = line(header(environment if by_name else None))
+        self._header = line(header(environment if by_name else None, config))
         self._file: LogFile | None = LogFile(self.folder, self._header)
         self._owner = os.getpid()
         atexit.register(self.close)
@@ -64,6 +68,8 @@ class Logger:
         features: Any = None,
         total_log_pf: Any = None,
         total_log_pb: Any = None,
+        condition: Any = None,
+        on_policy: Any = None,
         rollout: bool = False,
     ) -> None:
         """Log one trajectory of n + 1 states, from the source to the object.
@@ -94,6 +100,8 @@ class Logger:
         features: Any = None,
         total_log_pf: Any = None,
         total_log_pb: Any = None,
+        condition: Any = None,
+        on_policy: Any = None,
         rollout: bool = False,
     ) -> None:
         """Log a batch: lists of the arguments of `add`, or padded arrays with `lengths`.
@@ -121,11 +129,14 @@ class Logger:
         features: Any = None,
     ) -> None:
         """Add objects to the validation set, with one reward each."""
-        fields = {"reward": reward, "log_reward": log_reward, "features": features}
+        fields = {
+            "reward": reward,
+            "log_reward": log_reward,
+            "metrics": metrics,
+            "features": features,
+        }
         objects = [{"kind": "validation", "state": text} for text in self._texts(states)]
-        for record, more in zip(
-            objects, batches.spread(fields, metrics, len(objects)), strict=True
-        ):
+        for record, more in zip(objects, batches.spread(fields, len(objects)), strict=True):
             record.update({name: plain(value) for name, value in more.items()})
         self._write(objects)
 

@@ -1,5 +1,6 @@
 """What a record may hold. The logger and every reader check records here."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -12,12 +13,13 @@ Record = dict[str, Any]
 
 SCALARS = ("reward", "log_reward", "loss", "total_log_pf", "total_log_pb")
 OBJECT_FIELDS = frozenset({"kind", "reward", "log_reward", "metrics", "features"})
-TRAJECTORY_FIELDS = OBJECT_FIELDS | {"iteration", "states", "actions", "log_pf", "log_pb", *SCALARS}
+STEP_FIELDS = ("states", "log_pf", "log_pb", "actions")
+TRAJECTORY_FIELDS = OBJECT_FIELDS | {"iteration", "condition", "on_policy", *STEP_FIELDS, *SCALARS}
 FIELDS = {
     "trajectory": TRAJECTORY_FIELDS,
     "rollout": TRAJECTORY_FIELDS,
     "validation": OBJECT_FIELDS | {"state"},
-    "header": frozenset({"kind", "format", "environment"}),
+    "header": frozenset({"kind", "format", "environment", "config"}),
 }
 PLAIN_NUMBERS = {float, type(None)}
 
@@ -90,7 +92,26 @@ def _header(record: Record) -> Record:
             "Upgrade GFlowState"
         )
     _texts("environment", [record.get("environment", "")])
+    if "config" in record:
+        record["config"] = settings(record["config"])
     return record
+
+
+def settings(config: Any, prefix: str = "") -> Record:
+    """A config with nested names joined by dots, and values that are not JSON as text."""
+    if not isinstance(config, Mapping) or len(prefix) > limits.NAME_CHARACTERS:
+        raise FieldError("config", "must map short names to values")
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            flat |= settings(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value.tolist() if hasattr(value, "tolist") else value
+    if len(flat) > limits.METRICS:
+        raise FieldError("config", f"has more than {limits.METRICS:,} settings")
+    text = json.dumps(flat, default=str, skipkeys=True, ensure_ascii=False)
+    _texts("config", [text])
+    return dict(json.loads(text))
 
 
 def _trajectory(record: Record) -> None:
@@ -112,6 +133,16 @@ def _trajectory(record: Record) -> None:
                 field, f"has {len(values)} entries; {len(states)} states need {moves}{with_stop}"
             )
         record[field] = _labels(values) if field == "actions" else _numbers(field, values)
+    if isinstance(condition := record.get("condition"), str):
+        _texts("condition", [condition])
+    elif isinstance(condition, Mapping):
+        record["condition"] = _named_numbers("condition", condition)
+    elif condition is not None:
+        raise FieldError("condition", 'must be a text, or named numbers such as {"beta": 32}')
+    if (on_policy := record.get("on_policy")) is not None:
+        if on_policy not in (True, False):
+            raise FieldError("on_policy", f"must be true or false, not {_show(on_policy)}")
+        record["on_policy"] = bool(on_policy)
     if record.get("kind") == "rollout":
         for field in ("log_pf", "log_pb"):
             if f"total_{field}" not in record and None in record.get(field, [None]):
@@ -128,15 +159,18 @@ def _object(record: Record) -> None:
         if len(features) > limits.FEATURES:
             raise FieldError("features", f"has more than {limits.FEATURES:,} entries")
     if "metrics" in record:
-        metrics = record["metrics"]
-        if not isinstance(metrics, Mapping) or len(metrics) > limits.METRICS:
-            raise FieldError("metrics", f"must map at most {limits.METRICS:,} names to numbers")
-        _texts("metrics", list(metrics), limits.NAME_CHARACTERS)
-        record["metrics"] = {
-            name: float(value) if isinstance(value, bool) else number(f"metrics.{name}", value)
-            for name, value in metrics.items()
-            if value is not None
-        }
+        record["metrics"] = _named_numbers("metrics", record["metrics"])
+
+
+def _named_numbers(field: str, values: Any) -> Record:
+    if not isinstance(values, Mapping) or len(values) > limits.METRICS:
+        raise FieldError(field, f"must map at most {limits.METRICS:,} names to numbers")
+    _texts(field, list(values), limits.NAME_CHARACTERS)
+    return {
+        name: float(value) if isinstance(value, float | bool) else number(f"{field}.{name}", value)
+        for name, value in values.items()
+        if value is not None
+    }
 
 
 def _required(record: Record, field: str) -> Any:

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.hexagons import NOWHERE, HexGrid
+from gflowstate.analysis.columns import NONE, Span
+from gflowstate.analysis.hexagons import ACROSS, NOWHERE, HexGrid
 from gflowstate.analysis.statistics import Floats, ratio
 from gflowstate.errors import InputError
 from gflowstate.progress import silent
-from gflowstate.queries import projections, trajectories
+from gflowstate.queries import projections, transitions
 from gflowstate.queries.features import Features
-from gflowstate.queries.snapshot import Snapshot, Span
+from gflowstate.queries.snapshot import Snapshot
 from gflowstate.queries.transitions import Measure
-from gflowstate.run import ACROSS, Iterations, Run
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Comparison:
         grid = self.grid(across)
         counts = {}
         for (side, (snapshot, span)), xy in zip(self._sides.items(), self.points()[1], strict=True):
-            bins = pd.Series(grid.locate(xy)[snapshot.within(span)["object"]])
+            bins = pd.Series(grid.locate(xy)[snapshot.columns.within(span)["object"]])
             counts[f"samples_{side}"] = bins[bins != NOWHERE].value_counts()
         table = pd.DataFrame(counts).fillna(0).astype(int).rename_axis("bin").reset_index()
         table[["x", "y"]] = grid.centres(table["bin"].to_numpy())
@@ -69,8 +70,9 @@ class Comparison:
         for (snapshot, span), (other, other_span) in zip(
             self._sides.values(), reversed(self._sides.values()), strict=True
         ):
-            samples = snapshot.within(span)
-            own = samples[~samples["key"].isin(other.within(other_span)["key"])]
+            samples = snapshot.columns.within(span)
+            theirs = other.columns.texts_of(other.columns.within(other_span)["key"].unique())
+            own = samples[~samples["key"].isin(snapshot.columns.find(theirs))]
             table = own.groupby("object").agg(
                 reward=("reward", "max"),
                 log_reward=("log_reward", "max"),
@@ -78,7 +80,7 @@ class Comparison:
                 first_seen=("iteration", "min"),
             )
             named = pd.DataFrame(
-                {"run": snapshot.info.name, "state": snapshot.text_series(table.index)}
+                {"run": snapshot.info.name, "state": snapshot.columns.object_series(table.index)}
             )
             found.append(pd.concat([named, table.reset_index(drop=True)], axis=1))
         return pd.concat(found).sort_values(
@@ -87,30 +89,31 @@ class Comparison:
 
     def transitions(self, limit: int = 150) -> pd.DataFrame:
         """By difference in forward probability, among those that both take more than once."""
-        a, b = (
-            pd.DataFrame(
-                snapshot.read(
-                    "queries/all_repeated", stops=False, **Measure(span).parameters(snapshot)
-                )[0]
-            )
-            .astype({"source_key": np.int64, "target_key": np.int64})
-            .rename(columns={"value": "probability"})
-            for snapshot, span in self._sides.values()
-        )
-        table = a.merge(b, on=["source_key", "target_key"], suffixes=("_a", "_b"))
-        table["difference"] = table["probability_a"] - table["probability_b"]
-        table = table.sort_values("difference", key=np.abs, ascending=False, ignore_index=True)[
-            :limit
-        ]
-        keys = {end: table.pop(f"{end}_key").tolist() for end in ("source", "target")}
-        text = trajectories.texts(self.a, {*keys["source"], *keys["target"]})
-        return pd.concat(
-            [pd.DataFrame({end: [text[k] for k in keys[end]] for end in keys}), table], axis=1
-        )
+        a, b = (_repeated(snapshot, span) for snapshot, span in self._sides.values())
+        pairs = a.merge(b, on=["source", "target", "action"], suffixes=("_a", "_b"))
+        pairs = pairs.loc[(pairs["score_a"] - pairs["score_b"]).abs().nlargest(limit).index]
+        for side, (snapshot, span) in self._sides.items():
+            chosen = pairs[f"transition_{side}"].to_numpy()
+            found = transitions.measured(snapshot, chosen, Measure(span)).set_index("transition")
+            pairs[f"count_{side}"] = found["count"][chosen].to_numpy()
+            pairs[f"probability_{side}"] = found["value"][chosen].to_numpy()
+        pairs["difference"] = pairs["probability_a"] - pairs["probability_b"]
+        return pairs.filter(regex="^(?!score_|transition_)").reset_index(drop=True)
 
 
-def compare(
-    a: Run, b: Run, iterations_a: Iterations = None, iterations_b: Iterations = None
-) -> Comparison:
+def _repeated(snapshot: Snapshot, span: Span) -> pd.DataFrame:
+    score = transitions.scores(snapshot, Measure(span))
+    is_move = snapshot.columns.transitions.target != NONE
+    chosen = np.flatnonzero((snapshot.index.counts > 1) & is_move & ~np.isnan(score))
+    table = pd.DataFrame({"transition": chosen, "score": score[chosen]})
+    return transitions.described(snapshot.columns, table)
+
+
+class _Run(Protocol):
+    def snapshot(self) -> Snapshot: ...
+
+
+def compare(a: _Run, b: _Run, iterations_a: Any = None, iterations_b: Any = None) -> Comparison:
     first, second = a.snapshot(), b.snapshot()
-    return Comparison(first, second, first.span(iterations_a), second.span(iterations_b))
+    spans = first.columns.span(iterations_a), second.columns.span(iterations_b)
+    return Comparison(first, second, *spans)

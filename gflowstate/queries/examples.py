@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gflowstate.analysis.columns import Span
 from gflowstate.database.statements import PACKAGE, statement
-from gflowstate.queries.snapshot import Snapshot, Span
-from gflowstate.queries.transitions import Measure
+from gflowstate.queries.snapshot import Snapshot
+
+INCOMPLETE = "The run is incomplete: an import is under way or was cut short, so queries may miss part of it."
 
 
 @dataclass(frozen=True)
@@ -16,38 +18,18 @@ class Example:
 
 
 def bound_parameters(snapshot: Snapshot, span: Span) -> dict[str, Any]:
-    """$run, $first and $last, and what the views' own queries need."""
-    info = snapshot.info
-    return Measure(span).parameters(snapshot) | {
-        "run": info.name,
-        "graph": info.graph,
-        "root": snapshot.roots[0],
+    root = snapshot.columns.roots[0]
+    return {
+        "run": snapshot.info.name,
+        "first": span[0],
+        "last": span[1],
+        "source": snapshot.columns.texts_of([root])[0],
+        "graph": snapshot.info.graph,
+        "root": root,
     }
 
 
-def examples(snapshot: Snapshot) -> list[Example]:
-    found = []
-    for file in sorted((PACKAGE / "queries" / "cypher" / "examples").glob("*.cypher")):
-        title, query = statement(f"queries/examples/{file.stem}").split("\n", 1)
-        found.append(Example(title.removeprefix("// "), query))
-    root = snapshot.roots[0]
-    ranking = {"metric": "variance", "sign": -1, "limit": 25, "stops": False}
-    ranking |= {"bound": "forward_spread", "scale": -1, "bar": 1, "origin": 0}
-    return [
-        *found,
-        Example(
-            "The DAG View's query: children of a state",
-            statement("queries/children"),
-            {"key": root, "stops": False},
-        ),
-        Example(
-            "The heatmap's query: rank the transitions of 2 to 63 iterations",
-            statement("queries/rank_short"),
-            ranking,
-        ),
-        Example(
-            "The selection's query: paths of samples",
-            statement("queries/paths"),
-            {"samples": [0, 1, 2]},
-        ),
-    ]
+def examples() -> list[Example]:
+    files = sorted((PACKAGE / "queries" / "cypher" / "examples").glob("*.cypher"))
+    texts = (statement(f"queries/examples/{file.stem}").removeprefix("// ") for file in files)
+    return [Example(title, query) for title, query in (text.split("\n", 1) for text in texts)]

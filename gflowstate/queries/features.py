@@ -1,14 +1,13 @@
 """Streams the features of a run's objects, from its environment, its log or its texts."""
 
+import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from hashlib import blake2b
 
 import numpy as np
-import pyarrow.compute as pc
 
 from gflowstate.analysis.statistics import Floats, Ints
-from gflowstate.database import blocks
 from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.queries.snapshot import Snapshot
 
@@ -17,25 +16,28 @@ BATCH = 2_000
 
 class Features:
     def __init__(self, snapshot: Snapshot, environment: GuardedEnvironment | None = None) -> None:
-        self.snapshot = snapshot
+        self.columns = snapshot.columns
         self.environment = environment or snapshot.environment
-        self.count = len(snapshot.keys)
+        self.count = len(self.columns.objects)
 
     @cached_property
     def logged_width(self) -> int:
         """The length of the log's vectors, or 0 where they are not used."""
-        widths = self.snapshot.samples["feature_count"]
+        widths = self.columns.samples["feature_count"]
         if self.environment.has_features or not widths.any():
             return 0
         return int(widths[widths > 0].mode().iloc[0])
+
+    @cached_property
+    def width(self) -> int:
+        return self.logged_width or int(self._probe.shape[1])
 
     def fingerprint(self) -> str:
         """Changes when the same objects would get other features."""
         if self.logged_width:
             return f"log-{self.logged_width}"
-        probe = self.environment.features(self.snapshot.texts([0]))
-        name = self.environment.revision.encode()
-        return blake2b(name + probe.astype(np.float32).tobytes(), digest_size=6).hexdigest()
+        probe = self._probe.astype(np.float32).tobytes()
+        return blake2b(self.environment.revision.encode() + probe, digest_size=6).hexdigest()
 
     def batches(self, objects: Ints) -> Iterator[tuple[Ints, Floats]]:
         """Objects with their features, in any order. Those that have none may be missing."""
@@ -44,24 +46,20 @@ class Features:
             return
         for start in range(0, len(objects), BATCH):
             batch = objects[start : start + BATCH]
-            yield batch, self.environment.features(self.snapshot.texts(batch))
+            yield batch, self.environment.features(self.columns.object_texts(batch))
+
+    @cached_property
+    def _probe(self) -> Floats:
+        return self.environment.features(self.columns.object_texts([0]))
 
     def _logged(self, objects: Ints) -> Iterator[tuple[Ints, Floats]]:
-        snapshot, width = self.snapshot, self.logged_width
-        wanted = np.zeros(self.count + 1, bool)  # the last entry stands for unknown keys
-        wanted[objects] = True
-        rows = np.flatnonzero(wanted[snapshot.samples["object"].to_numpy()])
-        for kind, after in (
-            ("samples", rows[0] if len(rows) else snapshot.info.samples),
-            ("validation", 0),
-        ):
-            for block in blocks.read_blocks(
-                snapshot.database, snapshot.info.graph, kind, ["features"], int(after), page=4
-            ):
-                table = block.parts["features"]
-                table = table.filter(pc.equal(pc.list_value_length(table["features"]), width))
-                found, firsts = np.unique(snapshot.locate(table["key"]), return_index=True)
-                if (keep := wanted[found]).any():
-                    wanted[found] = False
-                    vectors = pc.list_flatten(table["features"].take(firsts[keep]))
-                    yield found[keep], vectors.to_numpy().reshape(-1, width)
+        columns = self.columns
+        for name in ("samples", "validation"):
+            rows = np.flatnonzero(columns.array(name, "feature_count") == self.logged_width)
+            owners = columns.locate(columns.array(name, "key")[rows])
+            found, _, firsts = np.intersect1d(objects, owners, return_indices=True)
+            objects = np.setdiff1d(objects, found)
+            for start in range(0, len(found), BATCH):
+                packed = columns.tables[name]["packed_features"].take(rows[firsts[start:][:BATCH]])
+                data = b"".join(map(zlib.decompress, packed.to_pylist()))
+                yield found[start:][:BATCH], np.frombuffer(data).reshape(-1, self.logged_width)

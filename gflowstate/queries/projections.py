@@ -20,6 +20,7 @@ NEIGHBOURS = 15
 FIT_VALUES = 40_000_000
 """Of very long feature vectors, fewer are used for fitting."""
 RESAVE_OBJECTS = 5_000
+PREFIX = "projection "
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,24 @@ def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
 
     def usable(candidate: Projection | None) -> Projection | None:
         # A map fitted on a live run's first few objects says little about the later ones.
-        return candidate if candidate and candidate.fitted >= min(100, len(snapshot.keys)) else None
+        return (
+            candidate
+            if candidate and candidate.fitted >= min(100, len(snapshot.columns.objects))
+            else None
+        )
 
-    found = usable(snapshot.carried.get(kind)) or usable(_load(snapshot, kind))
+    found = usable(snapshot.inherited.get(kind)) or usable(_load(snapshot, kind))
     if found is None:
         return None
-    if found.keys is not snapshot.keys:
-        rows = pd.Index(found.keys).get_indexer(pd.Index(snapshot.keys))
+    if found.keys is not snapshot.columns.objects:
+        rows = pd.Index(found.keys).get_indexer(pd.Index(snapshot.columns.objects))
         points, new = found.points[rows], np.flatnonzero(rows < 0)
         points[new] = np.nan
         for objects, features in Features(snapshot).batches(new) if len(new) else ():
             points[objects] = found.map.place(features)
-        found = snapshot.carried[kind] = Projection(found.map, snapshot.keys, points, found.fitted)
+        found = snapshot.inherited[kind] = Projection(
+            found.map, snapshot.columns.objects, points, found.fitted
+        )
         if len(new) > RESAVE_OBJECTS:
             _save(snapshot, kind, found)
     return found
@@ -69,16 +76,20 @@ def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
 
 def refit(snapshot: Snapshot, neighbours: int | None, progress: Progress = silent) -> Projection:
     fitted, (points,) = fit_together([Features(snapshot)], neighbours, progress)
-    result = Projection(fitted, snapshot.keys, points, len(points))
+    result = Projection(fitted, snapshot.columns.objects, points, len(points))
     kind = _kind(snapshot, neighbours)
     _save(snapshot, kind, result)
-    snapshot.carried[kind] = result
+    snapshot.inherited[kind] = result
     return result
 
 
 def forget(snapshot: Snapshot) -> None:
     """Drop the stored projections, so that they are fitted anew."""
-    snapshot.database.write("queries/forget_projections", graph=snapshot.info.graph)
+    assert snapshot.database
+    snapshot.database.write("database/refit", graph=snapshot.info.graph)
+    snapshot.database.write(
+        "database/delete_blocks", graph=snapshot.info.graph, prefix=PREFIX, kept=[]
+    )
 
 
 def fit_together(
@@ -87,10 +98,7 @@ def fit_together(
     """One map for the objects of all sources, and each source's points."""
     taken: list[np.ndarray] = []
     for source in sources:
-        width = (
-            source.logged_width or source.environment.features(source.snapshot.texts([0])).shape[1]
-        )
-        most = min(FIT_OBJECTS, FIT_VALUES // max(1, width)) // len(sources)
+        most = min(FIT_OBJECTS, FIT_VALUES // max(1, source.width)) // len(sources)
         taken += [
             table.astype(np.float32) for _, table in source.batches(spaced(source.count, most))
         ]
@@ -116,23 +124,24 @@ def fit_together(
 
 def _kind(snapshot: Snapshot, neighbours: int | None) -> str:
     features = snapshot.remember("fingerprint", lambda: Features(snapshot).fingerprint())
-    return f"projection {neighbours} {features} {snapshot.info.validation} {snapshot.info.refits}"
+    return f"{PREFIX}{neighbours} {features} {snapshot.info.validation} {snapshot.info.refits}"
 
 
 def _save(snapshot: Snapshot, kind: str, result: Projection) -> None:
+    if snapshot.database is None or snapshot.columns.pooled:
+        return
     data = io.BytesIO()
     np.savez(data, keys=result.keys, points=result.points, fitted=result.fitted, **vars(result.map))
     # A user who may only read the database still gets the projection, fitted each time.
     with suppress(DatabaseError):
-        parts = {"arrays": data.getvalue()}
-        snapshot.database.transact(
-            lambda tx: blocks.put_block(tx, snapshot.info.graph, kind, 0, 1, parts)
-        )
+        blocks.put(snapshot.database, snapshot.info.graph, kind, data.getvalue())
 
 
 def _load(snapshot: Snapshot, kind: str) -> Projection | None:
-    for row in snapshot.read("database/blocks", kind=kind, parts=["arrays"], after=0, n=1):
-        arrays = dict(np.load(io.BytesIO(row["parts"][0])))
+    if snapshot.database is None or snapshot.columns.pooled:
+        return None
+    for data in blocks.get(snapshot.database, snapshot.info.graph, [kind]).values():
+        arrays = dict(np.load(io.BytesIO(data)))
         keys, points, fitted = (arrays.pop(name) for name in ("keys", "points", "fitted"))
         return Projection(Map(**arrays), keys, points, int(fitted))
     return None

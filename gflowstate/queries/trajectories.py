@@ -1,63 +1,46 @@
-"""Finds the samples that took a state or transition, and their paths."""
+"""Finds the samples that took a state or transition, and retrieves their paths."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
-from gflowstate.analysis.dag import Pair
-from gflowstate.analysis.statistics import Ints, Mask
-from gflowstate.errors import RunNotFoundError
+from gflowstate.analysis.columns import Columns
+from gflowstate.analysis.statistics import Ints, Mask, batches, marked
 from gflowstate.queries.snapshot import Snapshot
 
-BATCH = 20_000
+BATCH_STEPS = 400_000
+Numbers = Sequence[int] | Ints
 
 
-def among(snapshot: Snapshot, samples: Iterable[int]) -> Mask:
-    ids = samples if isinstance(samples, np.ndarray) else np.fromiter(samples, np.int64)
-    mask = np.zeros(snapshot.info.samples, bool)
-    mask[ids[(ids >= 0) & (ids < len(mask))]] = True  # a live run may have grown meanwhile
-    return mask
+def among(numbers: Numbers, size: int) -> Mask:
+    """Numbers that name nothing are ignored: they may come from a URL."""
+    numbers = np.asarray(numbers, np.int64)
+    return marked(numbers[(numbers >= 0) & (numbers < size)], size)
 
 
-def ending(snapshot: Snapshot, keys: Sequence[int]) -> Mask:
-    return np.isin(snapshot.samples["key"].to_numpy(), np.array(keys, np.int64))
+def ending(columns: Columns, keys: Numbers) -> Mask:
+    return np.asarray(among(keys, columns.size("states"))[columns.array("samples", "key")])
 
 
-def through(snapshot: Snapshot, keys: Sequence[int]) -> Mask:
-    (row,) = snapshot.read("queries/through", keys=list(keys))
-    return among(snapshot, chain.from_iterable(row["samples"])) | ending(snapshot, keys)
+def through(columns: Columns, keys: Numbers) -> Mask:
+    """A trajectory through a state either leaves it or ends there."""
+    leaving = among(keys, columns.size("states"))[columns.transitions.source]
+    return taking(columns, np.flatnonzero(leaving)) | ending(columns, keys)
 
 
-def taking(snapshot: Snapshot, pairs: Sequence[Pair]) -> Mask:
-    rows = snapshot.read("queries/taking", pairs=list(pairs))
-    return among(snapshot, chain.from_iterable(row["samples"] for row in rows))
-
-
-def paths(snapshot: Snapshot, samples: Ints) -> list[list[int]]:
-    """The keys of each sample's states."""
-    found: dict[int, list[int]] = {}
-    for start in range(0, len(samples), BATCH):
-        (row,) = snapshot.read("queries/paths", samples=samples[start : start + BATCH].tolist())
-        found.update(zip(row["ids"], row["paths"], strict=True))
-    if len(found) < len(samples):
-        raise RunNotFoundError(
-            f"Run {snapshot.info.name!r} was deleted or replaced while it was being read."
-        )
-    return [found[sample] for sample in samples.tolist()]
-
-
-def texts(snapshot: Snapshot, keys: Collection[int]) -> dict[int, str]:
-    """Of those keys that name a state."""
-    wanted = list(keys)
-    found: dict[int, str] = {}
-    for start in range(0, len(wanted), BATCH):
-        (row,) = snapshot.read("queries/texts", keys=wanted[start : start + BATCH])
-        found.update(zip(row["keys"], row["texts"], strict=True))
-    return found
+def taking(columns: Columns, transitions: Numbers) -> Mask:
+    steps = among(transitions, columns.size("transitions"))[columns.steps.transition]
+    return marked(columns.owner[steps], columns.size("samples"))
 
 
 def states(snapshot: Snapshot, samples: Ints) -> list[list[str]]:
-    keyed = paths(snapshot, samples)
-    text_of = texts(snapshot, set(chain.from_iterable(keyed))).__getitem__
-    return [list(map(text_of, path)) for path in keyed]
+    columns, found = snapshot.columns, []
+    for part in batches(samples, 1 + columns.step_counts[samples], BATCH_STEPS):
+        paths = snapshot.ask_graph("queries/paths", samples=part.tolist())
+        paths = columns.paths(part).to_pylist() if paths is None else paths
+        texts = columns.text_column(np.fromiter(chain.from_iterable(paths), np.int64))
+        offsets = np.cumsum([0, *map(len, paths)])
+        found += pa.LargeListArray.from_arrays(offsets, texts.combine_chunks()).to_pylist()
+    return found

@@ -1,21 +1,21 @@
-"""Transitions' values, neighbourhoods and histories, computed in Neo4j."""
+"""Measures and ranks transitions. The columns shortlist them; `measure.cypher` gives every value."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.dag import Pair
-from gflowstate.analysis.statistics import Floats
-from gflowstate.database.schema import PAGE
+from gflowstate.analysis import histories
+from gflowstate.analysis.columns import NONE, Columns, Span
+from gflowstate.analysis.histories import Histories
+from gflowstate.analysis.statistics import Floats, Ints, batches
 from gflowstate.errors import InputError
-from gflowstate.queries.snapshot import Snapshot, Span
+from gflowstate.queries.snapshot import Snapshot
 
 METRICS = ("probability", "variance", "change", "frequency")
 DIRECTIONS = {"forward": "log_pf", "backward": "log_pb"}
+BATCH_STEPS = 200_000
 
 
 @dataclass(frozen=True)
@@ -36,71 +36,124 @@ class Measure:
     def field(self) -> str:
         return DIRECTIONS[self.direction]
 
-    def parameters(self, snapshot: Snapshot) -> dict[str, Any]:
-        """For the statements that include `span` or `measure`."""
-        info = snapshot.info
-        longest = min(info.samples, (info.last or 0) - (info.first or 0) + 1)
-        return {
-            "first": self.span[0],
-            "last": self.span[1],
-            "metric": self.metric,
-            "field": self.field,
-            "page": PAGE,
-            # One more than is needed, for a run that grows meanwhile.
-            "halves": [2**power for power in range(longest.bit_length(), -1, -1)],
-        }
+    @property
+    def parameters(self) -> dict[str, Any]:
+        first, last = self.span
+        return {"first": first, "last": last, "metric": self.metric, "field": self.field}
 
 
-def children(snapshot: Snapshot, key: int, span: Span, stops: bool = False) -> pd.DataFrame:
-    """Most taken first."""
-    parameters = Measure(span).parameters(snapshot)
-    (row,) = snapshot.read("queries/children", key=key, stops=stops, **parameters)
-    kinds = {
-        "key": np.int64,
-        "state": object,
-        "action": object,
-        "count": np.int64,
-        "probability": np.float64,
-    }
-    frame = pd.DataFrame(row["children"], columns=list(kinds)).astype(kinds)
-    frame.loc[frame["key"] == key, "state"] = None
-    return frame.sort_values(["count", "state"], ascending=[False, True], ignore_index=True)
+def scores(snapshot: Snapshot, measure: Measure) -> Floats:
+    """For each transition, a number that orders it as the metric does; NaN if it has none."""
+
+    def every_history() -> list[Histories]:
+        counts = snapshot.index.counts
+        parts = batches(np.arange(len(counts)), counts, BATCH_STEPS)
+        return [snapshot.index.histories(part) for part in parts]
+
+    parts = snapshot.remember("histories", every_history, lasting=True)
+    found = (histories.promise(part, measure.metric, measure.field, measure.span) for part in parts)
+    return np.concatenate([np.empty(0), *found])
 
 
-def values(
-    snapshot: Snapshot, pairs: Sequence[Pair], measure: Measure
-) -> dict[Pair, tuple[str | None, int, float]]:
-    """The action, count and value of each pair that was taken in range."""
-    (row,) = snapshot.read("queries/values", pairs=list(pairs), **measure.parameters(snapshot))
-    return {
-        (source, target): (action, count, math.nan if value is None else value)
-        for source, target, action, count, value in row["edges"]
-    }
+def ranked(
+    snapshot: Snapshot,
+    measure: Measure,
+    lowest: bool,
+    limit: int,
+    offset: int,
+    stops: bool,
+    min_count: int,
+) -> pd.DataFrame:
+    """Ties go to the transition that the log holds first."""
+    if limit < 0 or offset < 0:
+        raise InputError("limit and offset must not be negative.")
+    sign = 1 if lowest else -1
+    score = sign * scores(snapshot, measure)
+    if not stops:
+        score[snapshot.columns.transitions.target == NONE] = np.nan
+    if min_count > 1:
+        score[~(scores(snapshot, Measure(measure.span, "frequency")) >= min_count)] = np.nan
+    shortlist = np.sort(_least(score, int(offset + limit))[int(offset) :])
+    return described(snapshot.columns, measured(snapshot, shortlist, measure, sign))
 
 
-def histories(
-    snapshot: Snapshot, pairs: Sequence[Pair], span: Span, lists: Sequence[str]
-) -> dict[Pair, list[Floats]]:
-    """For each pair that was taken in range, its iterations and then the named lists."""
-    parameters = Measure(span).parameters(snapshot)
-    rows = snapshot.read("queries/histories", pairs=list(pairs), lists=list(lists), **parameters)
-    return {
-        (row["source"], row["target"]): [
-            np.array(x, np.float64) for x in (row["iterations"], *row["lists"])
-        ]
-        for row in rows
-    }
+def _least(score: Floats, wanted: int) -> Ints:
+    wanted = min(wanted, int(np.count_nonzero(~np.isnan(score))))
+    if not wanted:
+        return np.empty(0, np.int64)
+    bar = np.partition(score, wanted - 1)[wanted - 1]
+    chosen = np.append(np.flatnonzero(score < bar), np.flatnonzero(score == bar)[:wanted])
+    return chosen[np.argsort(score[chosen], kind="stable")][:wanted]
 
 
-def history(snapshot: Snapshot, pair: Pair, span: Span) -> pd.DataFrame:
-    found = histories(snapshot, [pair], span, ["counts", "log_pf", "log_pb"])
-    iterations, counts, forward, backward = found.get(pair, [np.empty(0)] * 4)
-    with np.errstate(over="ignore"):
-        return pd.DataFrame(
-            {
-                "iteration": iterations.astype(np.int64),
-                "count": counts.astype(np.int64),
-                "forward": np.exp(forward),
-                "backward": np.exp(backward),
-            }
+def measured(
+    snapshot: Snapshot, transitions: Ints, measure: Measure, sign: int = 1
+) -> pd.DataFrame:
+    """The transition, count and value of those that were taken in range, by `sign` times value."""
+    columns = snapshot.columns
+    rows = snapshot.ask_graph(
+        "queries/rank_stored",
+        sources=columns.transitions.source[transitions].tolist(),
+        targets=columns.transitions.target[transitions].tolist(),
+        actions=columns.labels(transitions),
+        sign=sign,
+        **measure.parameters,
+    )
+    if rows is None:
+        rows = measure_histories(
+            snapshot, snapshot.index.histories(transitions, measure.span), measure, sign
         )
+    places, counts, values = np.array(rows, np.float64).reshape(-1, 3).T
+    return pd.DataFrame(
+        {
+            "transition": transitions[places.astype(int)],
+            "count": counts.astype(int),
+            "value": values,
+        }
+    )
+
+
+def measure_histories(
+    snapshot: Snapshot, given: Histories, measure: Measure, sign: int = 1
+) -> list[Any]:
+    """The place, count and value of those that have entries in range."""
+    assert snapshot.database
+    lists = given.lists("iterations", "counts") | {"logs": getattr(given, measure.field).tolist()}
+    (row,) = snapshot.database.read("queries/rank_given", sign=sign, **lists, **measure.parameters)
+    return list(row["rows"])
+
+
+def described(columns: Columns, table: pd.DataFrame) -> pd.DataFrame:
+    """With each transition's source, target and action in front. A stop's target is None."""
+    transitions = table["transition"].to_numpy()
+    named = {
+        "source": columns.texts_of(columns.transitions.source[transitions]),
+        "target": columns.texts_of(columns.transitions.target[transitions]),
+        "action": columns.labels(transitions),
+    }
+    rest = table[[*table.columns.drop("transition"), "transition"]].reset_index(drop=True)
+    return pd.concat([pd.DataFrame(named, dtype=object), rest], axis=1)
+
+
+def between(columns: Columns, source: str, target: str | None) -> Ints:
+    """The transitions from one state to another, or to None, which is the stop."""
+    keys = columns.find([source] if target is None else [source, target])
+    if (keys < 0).any():
+        return np.empty(0, np.int64)
+    leaving = np.flatnonzero(columns.transitions.source == keys[0])
+    return leaving[columns.transitions.target[leaving] == (NONE if target is None else keys[1])]
+
+
+def history(snapshot: Snapshot, transitions: Ints, span: Span) -> pd.DataFrame:
+    """A row for each of these transitions and each iteration in which it was taken."""
+    found = snapshot.index.histories(transitions, span)
+    labels = np.array(snapshot.columns.labels(transitions), object)
+    with np.errstate(over="ignore"):
+        table = {
+            "iteration": found.iterations,
+            "action": pd.Series(labels[found.owner], dtype=object),
+            "count": found.counts.astype(np.int64),
+            "forward": np.exp(found.log_pf),
+            "backward": np.exp(found.log_pb),
+        }
+    return pd.DataFrame(table).sort_values("iteration", kind="stable", ignore_index=True)

@@ -1,6 +1,5 @@
 """What the checks read, and what they return."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.errors import shorten
 
@@ -29,14 +29,13 @@ class Finding:
 
 @dataclass
 class Evidence:
+    columns: Columns
     samples: pd.DataFrame
     """Those in range, in order of iteration."""
-    validation: pd.DataFrame
     earlier: pd.DataFrame
     """The samples from before the range."""
     points: Floats
     """The leading principal components of each object's features."""
-    texts: Callable[[Ints], list[str]]
     largest_variance: float | None
     """Among forward transitions taken in several iterations, if there are enough of them."""
     continuous: bool
@@ -53,7 +52,7 @@ class Evidence:
     def log_reward(self) -> Floats:
         """Each object's latest; NaN if it is only sampled after the range."""
         latest = np.full(len(self.points), np.nan)
-        for table in (self.validation, self.earlier, self.samples):
+        for table in (self.columns.validation, self.earlier, self.samples):
             known = table[table["log_reward"] < np.inf]
             latest[known["object"].to_numpy()] = known["log_reward"].to_numpy()
         return latest
@@ -68,9 +67,10 @@ class Evidence:
 
     def name(self, objects: Any, most: int = 3) -> str:
         return ", ".join(
-            shorten(text, 40) or "''" for text in self.texts(np.asarray(objects)[:most])
+            shorten(text, 40) or "''"
+            for text in self.columns.object_texts(np.asarray(objects)[:most])
         )
 
     def finding(self, kind: str, first: Any, last: Any, message: str, objects: Any) -> Finding:
         named = pd.unique(np.asarray(objects, np.int64))[:NAMED_STATES]
-        return Finding(kind, int(first), int(last), message, self.texts(named))
+        return Finding(kind, int(first), int(last), message, self.columns.object_texts(named))

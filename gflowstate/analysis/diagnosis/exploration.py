@@ -102,16 +102,19 @@ def _diversity(evidence: Evidence, edges: Ints) -> tuple[Floats, Floats]:
     log_reward = evidence.log_reward[evidence.objects[order]]
     seen, ideal = [], []
     for start, end in pairwise(edges):
-        seen.append(statistics.effective_number(evidence.objects[start:end]))
+        seen.append(_variety(evidence.objects[start:end]))
         target = np.nan_to_num(
             statistics.shares(log_reward[: np.searchsorted(order, end)])
         ).cumsum()
-        ideal.append(
-            statistics.effective_number(np.searchsorted(target, random.random(end - start)))
-        )
+        ideal.append(_variety(np.searchsorted(target, random.random(end - start))))
     steady = np.minimum(seen[:-1], seen[1:])
     earlier = np.concatenate([[0, 0], np.maximum.accumulate(steady)[:-1]])
     return np.array(seen), np.minimum(earlier, ideal)
+
+
+def _variety(draws: Ints) -> float:
+    counts = np.unique(draws, return_counts=True)[1]
+    return float(statistics.effective_number(np.zeros_like(counts), counts, 1)[0])
 
 
 def _lost(hit: Mask, edges: Ints, target: float) -> Mask:

@@ -22,7 +22,13 @@ HIGH_LOSS = 0.5
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    samples = evidence.samples
+    samples, columns = evidence.samples, evidence.columns
+    extremes = np.full((2, len(columns.iteration)), np.nan)
+    for logs in (columns.steps.log_pf, columns.steps.log_pb):
+        finite = np.where(np.isinf(logs), np.nan, logs)
+        np.fmax.at(extremes[0], columns.owner, finite)
+        np.fmin.at(extremes[1], columns.owner, finite)
+    highest, lowest = (pd.Series(values)[samples.index] for values in extremes)
 
     def report(kind: str, rows: pd.DataFrame, what: str, advice: str) -> Iterator[Finding]:
         if len(rows):
@@ -44,11 +50,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.continuous:  # a density may exceed 1
         yield from report(
             "suspect_log",
-            samples[samples["highest_step"] > POSITIVE_LOG],
-            f"have a positive log-probability (up to {samples['highest_step'].max():.3g})",
+            samples[highest > POSITIVE_LOG],
+            f"have a positive log-probability (up to {highest.max():.3g})",
             "Check that you log log-probabilities, not logits, probabilities or a placeholder.",
         )
-    lowest = samples["lowest_step"]
     yield from report(
         "suspect_log",
         samples[((lowest <= STAND_IN_LOG) & (lowest % 1 == 0)) | (lowest < UNDERFLOW_LOG)],

@@ -24,11 +24,11 @@ IMBALANCE_SAMPLES = 20
 def findings(evidence: Evidence) -> Iterator[Finding]:
     final = evidence.final
     sampled = final["object"].to_numpy()
-    reference = evidence.validation["object"].to_numpy()
+    reference = evidence.columns.validation["object"].to_numpy()
     # Cell 0 holds the objects that have no features.
     cell = 1 + partition(evidence.points, reference if len(reference) else sampled, REGIONS)
     seen = np.bincount(cell[sampled], minlength=REGIONS + 1)[1:]
-    shares = statistics.shares(evidence.validation["log_reward"])
+    shares = statistics.shares(evidence.columns.validation["log_reward"])
     target = np.bincount(cell[reference], shares, REGIONS + 1)[1:]
     target = np.nan_to_num(statistics.ratio(target, target.sum()))
     first, last = final["iteration"].iloc[[0, -1]]

@@ -1,1 +1,1 @@
-MATCH (r:GFlowRun) RETURN properties(r) AS run
+MATCH (r:GFlowRun) WHERE $name IS NULL OR r.name = $name RETURN properties(r) AS run

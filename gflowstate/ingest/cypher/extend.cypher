@@ -1,14 +1,9 @@
-// include database/pairs
-WITH t, pair[2] AS properties, pair[3] AS endings, a = b AS is_stop,
-  coalesce(t.tail_samples, []) + pair[4] AS taken_by
-SET t += CASE
-  WHEN is_stop THEN {}
-  WHEN $fold THEN {samples: t.samples + taken_by, tail_samples: null}
-  ELSE {tail_samples: taken_by}
-END
-SET t += properties
-WITH t, endings
-UNWIND endings AS ending
-WITH t, ending[0] AS name, ending[1] AS kept, ending[2] AS more, coalesce(t[ending[0]], []) AS old
-// Only a `_counts` list can be too short.
-SET t[name] = old[..kept] + [i IN range(size(old), kept - 1) | -1] + more
+// Replaces each history's entries from iteration $since on.
+// include database/transitions
+WITH t, i, $starts[i] AS lo, $starts[i + 1] AS hi, coalesce(t.iterations, []) AS old
+WITH *, CASE WHEN old[-1] < $since THEN size(old) ELSE size([x IN old WHERE x < $since]) END AS kept
+SET t.action = $actions[i], t.count = $totals[i],
+  t.iterations = old[..kept] + $iterations[lo..hi],
+  t.counts = coalesce(t.counts[..kept], []) + $counts[lo..hi],
+  t.log_pf = coalesce(t.log_pf[..kept], []) + $log_pf[lo..hi],
+  t.log_pb = coalesce(t.log_pb[..kept], []) + $log_pb[lo..hi]

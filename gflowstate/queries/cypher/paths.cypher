@@ -1,3 +1,3 @@
 UNWIND $samples AS id
 MATCH (s:Sample {graph: $graph, id: id})
-RETURN collect(s.id) AS ids, collect(s.path) AS paths
+RETURN collect(s.path) AS rows

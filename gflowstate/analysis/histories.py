@@ -1,0 +1,118 @@
+"""Transitions' histories: an entry for each iteration in which one was taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gflowstate.analysis import statistics
+from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.statistics import Floats, Ints
+
+LISTS = ("iterations", "counts", "log_pf", "log_pb")
+
+
+@dataclass(frozen=True)
+class Histories:
+    """History i has the entries from `starts[i]` to `starts[i + 1]`, in order of iteration."""
+
+    starts: Ints
+    iterations: Ints
+    counts: Ints
+    log_pf: Floats
+    """The log of the mean of the known probabilities; NaN if there is none."""
+    log_pb: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Histories"]) -> "Histories":
+        """Of parts that hold one history each."""
+        lists = ([x for part in parts for x in getattr(part, name)] for name in LISTS)
+        return cls(np.cumsum([0, *(len(part.counts) for part in parts)]), *map(np.array, lists))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def owner(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def lists(self, *names: str) -> dict[str, Any]:
+        """As parameters for Cypher."""
+        return {name: getattr(self, name).tolist() for name in ("starts", *(names or LISTS))}
+
+    def product(self) -> "Histories":
+        """The one history of a chain of these: the iterations in which every link was taken."""
+        iterations, group, links = np.unique(
+            self.iterations, return_inverse=True, return_counts=True
+        )
+        whole = links == len(self)
+        forward, backward = (np.bincount(group, x)[whole] for x in (self.log_pf, self.log_pb))
+        starts = np.array([0, whole.sum()])
+        return Histories(starts, iterations[whole], np.ones(starts[1], int), forward, backward)
+
+
+class StepIndex:
+    """Finds the steps of given transitions, among those of the samples in a range."""
+
+    def __init__(self, columns: Columns, span: Span) -> None:
+        self._columns = columns
+        samples = np.flatnonzero(columns.in_range(span))
+        rows = columns.step_rows(samples[np.argsort(columns.iteration[samples], kind="stable")])
+        size = columns.size("transitions")
+        # NumPy sorts narrow integers in linear time.
+        transition = columns.steps.transition[rows].astype(np.min_scalar_type(size))
+        self._rows = rows.astype(np.int32)[np.argsort(transition, kind="stable")]
+        self.counts = np.bincount(transition, minlength=size).astype(np.int32)
+        self._firsts = self.counts.cumsum(dtype=np.int32) - self.counts
+
+    def rows(self, transitions: Any) -> Ints:
+        return self._rows[statistics.ranges(self._firsts[transitions], self.counts[transitions])]
+
+    def histories(self, transitions: Any, span: Span | None = None) -> Histories:
+        columns, rows = self._columns, self.rows(transitions)
+        history = np.repeat(np.arange(len(transitions)), self.counts[transitions])
+        iteration = columns.iteration[columns.owner[rows]]
+        if span:
+            inside = (iteration >= span[0]) & (iteration <= span[1])
+            rows, history, iteration = rows[inside], history[inside], iteration[inside]
+        is_first = np.ones(len(rows), bool)
+        is_first[1:] = (np.diff(history) != 0) | (np.diff(iteration) != 0)
+        entry, size = is_first.cumsum() - 1, int(is_first.sum())
+        return Histories(
+            np.searchsorted(history[is_first], np.arange(len(transitions) + 1)).astype(np.int32),
+            iteration[is_first],
+            np.bincount(entry, minlength=size).astype(np.int32),
+            statistics.log_mean_exp(entry, columns.steps.log_pf[rows], size),
+            statistics.log_mean_exp(entry, columns.steps.log_pb[rows], size),
+        )
+
+
+def promise(histories: Histories, metric: str, field: str, span: Span) -> Floats:
+    """A score that orders histories as their metric does, to shortlist those that Cypher measures.
+
+    It is NaN where the metric is undefined, and is never shown.
+    """
+    size, logs = len(histories), getattr(histories, field)
+    inside = (histories.iterations >= span[0]) & (histories.iterations <= span[1])
+    if metric == "frequency":
+        steps = np.add.reduceat(histories.counts * inside, histories.starts[:-1])
+        return np.where(steps > 0, steps, np.nan)
+    inside &= logs < np.inf
+    starts = np.append(0, inside.cumsum())[histories.starts]
+    sizes = np.diff(starts)
+    scored = np.flatnonzero(sizes > (metric != "probability"))
+    sizes, score = sizes[scored], np.full(size, np.nan)
+    entries = np.flatnonzero(inside)[statistics.ranges(starts[scored], sizes)]
+    firsts = sizes.cumsum() - sizes
+    with np.errstate(over="ignore", invalid="ignore"):
+        p = np.exp(logs[entries])
+        moved = p - np.repeat(p[firsts], sizes)
+        drift = np.add.reduceat(moved, firsts) / sizes
+        if metric == "probability":
+            score[scored] = p[firsts] + drift
+        elif metric == "change":
+            score[scored] = moved[firsts + sizes - 1]
+        else:
+            score[scored] = np.add.reduceat((moved - np.repeat(drift, sizes)) ** 2, firsts) / sizes
+    return np.where(np.isfinite(score), score, np.nan)

@@ -1,0 +1,1 @@
+MATCH (r:GFlowReceipt {graph: $graph}) DELETE r

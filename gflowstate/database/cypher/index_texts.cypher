@@ -1,0 +1,1 @@
+CREATE INDEX gflowstate_state_text IF NOT EXISTS FOR (s:State) ON (s.run, s.text)

@@ -1,2 +1,0 @@
-MATCH (s:Sample) WHERE s.graph = $graph AND s.id >= $start
-WITH s, s.id AS position ORDER BY s.graph, s.id LIMIT $n

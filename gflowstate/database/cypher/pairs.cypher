@@ -1,2 +1,0 @@
-UNWIND $pairs AS pair
-// include database/pair

@@ -1,3 +1,0 @@
-// include database/next_samples
-SET s.run = $run
-RETURN count(*) AS count, max(position) AS reached

@@ -1,1 +1,0 @@
-MATCH (r:GFlowRun {name: $name}) RETURN properties(r) AS run

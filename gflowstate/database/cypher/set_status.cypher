@@ -1,1 +1,0 @@
-MATCH (r:GFlowRun {graph: $graph}) SET r.status = $status

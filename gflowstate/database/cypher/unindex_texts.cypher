@@ -1,0 +1,1 @@
+DROP INDEX gflowstate_state_text IF EXISTS

@@ -1,0 +1,1 @@
+MATCH (r:GFlowRun {graph: $graph}) RETURN r.version AS version

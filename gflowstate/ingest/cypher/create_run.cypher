@@ -1,1 +1,0 @@
-MERGE (r:GFlowRun {graph: $run.graph}) ON CREATE SET r = $run

@@ -1,0 +1,5 @@
+CALL () {
+  UNWIND $found AS key
+  MATCH (s:State {graph: $graph, key: key})
+  RETURN collect(s) AS found
+}

@@ -1,0 +1,165 @@
+"""Brings a run's graph up to its stored columns, in transactions of bounded size.
+
+A first import and an append are the same job: the graph has the first `info.graphed` samples, and
+gets the rest. The transactions follow from the columns alone, and each leaves a receipt. So one that
+is retried counts nothing twice, and a write that was cut short goes on where it stopped.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gflowstate.analysis.columns import METRIC, NONE, Columns
+from gflowstate.analysis.histories import StepIndex
+from gflowstate.analysis.statistics import Ints, batches, marked
+from gflowstate.database.catalogue import RunInfo, changed_by_another
+from gflowstate.database.connection import Database, Transaction
+from gflowstate.progress import Progress
+
+TRANSACTION_WEIGHT = 10_000
+"""A node or relationship weighs 1, and as much again for this many list entries or characters."""
+ENTRIES, CHARACTERS = 25, 400
+WRITERS = 2
+SAMPLE_PROPERTIES = ("iteration", "reward", "log_reward", "loss", "log_pf", "log_pb")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Transactions that may run side by side, since they wait for no lock while they hold one."""
+
+    statement: str
+    parts: list[Ints]
+    parameters: Callable[[Ints], dict[str, Any]]
+
+
+def write_graph(database: Database, info: RunInfo, columns: Columns, progress: Progress) -> None:
+    stages = _Plan(columns, info.graphed, info.transaction_weight).stages
+    done, total = 0, sum(len(stage.parts) for stage in stages)
+
+    def write(stage: Stage, number: int, part: Ints) -> None:
+        parameters = stage.parameters(part)
+
+        def once(tx: Transaction) -> None:
+            found = tx.run("ingest/receipt", graph=info.graph, version=info.version, number=number)
+            if not found:
+                raise changed_by_another(info)
+            if found[0]["is_new"]:
+                tx.run(stage.statement, graph=info.graph, run=info.name, **parameters)
+
+        database.transact(once)
+
+    with ThreadPoolExecutor(WRITERS) as pool:
+        for stage in stages:
+            numbers = range(done, done + len(stage.parts))
+            for _ in pool.map(write, [stage] * len(numbers), numbers, stage.parts):
+                done += 1
+                progress("Writing the graph", done / total)
+
+
+class _Plan:
+    def __init__(self, columns: Columns, graphed: int, limit: int) -> None:
+        self._columns = columns
+        source, target = columns.transitions.source, columns.transitions.target
+        samples = np.arange(graphed, columns.size("samples"))
+        old_steps, new_steps = np.split(columns.steps.transition, [columns.first_steps[graphed]])
+        # Entries of earlier iterations stay as they are.
+        self._since = int(columns.iteration[samples].min())
+        self._index = StepIndex(columns, (self._since, columns.span()[1]))
+        self._counts = np.bincount(columns.steps.transition).astype(np.int32)
+        changed = np.flatnonzero(marked(new_steps, len(source)))
+        is_new_move = (changed > old_steps.max(initial=-1)) & (target[changed] != NONE)
+        moves, extended = changed[is_new_move], changed[~is_new_move]
+
+        states = np.flatnonzero(columns.visited(len(columns.iteration)) & ~columns.visited(graphed))
+        lengths = pc.binary_length(columns.tables["states"]["text"]).to_numpy()
+        state_parts = batches(states, 1 + lengths[states] / CHARACTERS, limit)
+        # Most of a sparse run is new states in a row. Each is created with one rare move into it
+        # from the same transaction, which then has nothing to look up.
+        part_of = np.full(len(lengths), -1, np.int32)
+        for number, part in enumerate(state_parts):
+            part_of[part] = number
+        near = part_of[target[moves]] == part_of[source[moves]]
+        near = moves[near & (part_of[target[moves]] >= 0) & (self._counts[moves] < ENTRIES)]
+        self._move_into = np.full(len(lengths), NONE, np.int32)
+        self._move_into[target[near]] = near
+        moves = moves[self._move_into[target[moves]] != moves]
+
+        label_lengths = pc.binary_length(columns.tables["actions"]["text"]).to_numpy()
+        label_weights = np.append(label_lengths, 0) / CHARACTERS
+
+        def by_history(transitions: Ints) -> list[Ints]:
+            labels = label_weights[columns.transitions.action[transitions]]
+            return batches(transitions, 1 + labels + self._counts[transitions] / ENTRIES, limit)
+
+        weights = 2 + columns.step_counts[samples] * (1 / ENTRIES + label_weights.mean())
+        weights += len(columns.metrics) / 4
+        self.stages = [
+            Stage("ingest/create", state_parts, self._states),
+            Stage("ingest/create", by_history(moves), lambda part: self._moves(part, states[:0])),
+            Stage("ingest/extend", by_history(extended), self._extensions),
+            Stage("ingest/samples", batches(samples, weights, limit), self._samples),
+        ]
+
+    def _states(self, keys: Ints) -> dict[str, Any]:
+        moves = self._move_into[keys]
+        return self._moves(moves[moves != NONE], keys)
+
+    def _moves(self, moves: Ints, created: Ints) -> dict[str, Any]:
+        transitions = self._columns.transitions
+        source, target = transitions.source[moves], transitions.target[moves]
+        keys = created if len(created) else np.union1d(source, target)
+        return {
+            "keys": created.tolist(),
+            "texts": self._columns.texts_of(created),
+            "found": keys[len(created) :].tolist(),
+            "sources": np.searchsorted(keys, source).tolist(),
+            "targets": np.searchsorted(keys, target).tolist(),
+            **self._histories(moves),
+        }
+
+    def _extensions(self, transitions: Ints) -> dict[str, Any]:
+        return {
+            "sources": self._columns.transitions.source[transitions].tolist(),
+            "targets": self._columns.transitions.target[transitions].tolist(),
+            "since": self._since,
+            **self._histories(transitions),
+        }
+
+    def _histories(self, transitions: Ints) -> dict[str, Any]:
+        return self._index.histories(transitions).lists() | {
+            "actions": self._columns.labels(transitions),
+            "totals": self._counts[transitions].tolist(),
+        }
+
+    def _samples(self, samples: Ints) -> dict[str, Any]:
+        columns = self._columns
+        table = columns.tables["samples"].slice(samples[0], len(samples))
+        keys, paths = table["key"].to_numpy(), columns.paths(samples)
+        found = np.unique(keys)
+        labels = columns.text_column(columns.steps.action[columns.step_rows(samples)], "actions")
+        starts = columns.first_steps[samples[0] : samples[-1] + 2]
+        further = {
+            _property(name): table[name]
+            for name in table.column_names
+            if name.startswith((METRIC, "condition", "on_policy"))
+        }
+        return {
+            "first": int(samples[0]),
+            "found": found.tolist(),
+            "objects": np.searchsorted(found, keys).tolist(),
+            **{name: table[name].to_pylist() for name in SAMPLE_PROPERTIES},
+            "visits": paths.values.to_numpy().tolist(),
+            "path_starts": paths.offsets.to_pylist(),
+            "labels": labels.fill_null("").to_pylist() if labels.null_count < len(labels) else None,
+            "label_starts": (starts - starts[0]).tolist(),
+            "further": pa.table(further).to_pylist(),
+        }
+
+
+def _property(column: str) -> str:
+    return column.replace(":", "_", 1).replace("\0", "")

@@ -1,0 +1,256 @@
+"""A run as DataFrames, by the methods that need its columns alone."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from gflowstate.analysis import diagnosis, health, hexagons, ranking, regions, statistics
+from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.hexagons import ACROSS
+from gflowstate.analysis.statistics import Ints
+from gflowstate.database.blocks import Stored
+from gflowstate.database.catalogue import RunInfo
+from gflowstate.errors import InputError
+from gflowstate.ingest import importer
+from gflowstate.ingest.source import LogSource, default_name
+from gflowstate.progress import silent
+from gflowstate.queries import projections, trajectories, transitions
+from gflowstate.queries.snapshot import Snapshot
+
+Iterations = tuple[float | None, float | None] | None
+
+FROZEN_TRANSITIONS = 5
+
+
+def read_log(
+    path: str | Path, validation: str | Path | None = None, environment: str | None = None
+) -> "LoggedRun":
+    """A run straight from its log folder or file. It needs neither Neo4j nor Java."""
+    source, empty = (
+        LogSource(path, validation),
+        Stored(RunInfo(default_name(Path(path))), Columns()),
+    )
+    read = importer.read(source, empty, importer.checked_environment(environment), silent).stored
+    return LoggedRun(Snapshot(read.info, read.columns))
+
+
+class LoggedRun:
+    """Every method takes `iterations=(first, last)`, both ends included."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def __repr__(self) -> str:
+        info = self.info
+        return (
+            f"<Run {info.name!r}: {info.samples:,} samples, iterations {info.first} to {info.last}>"
+        )
+
+    def snapshot(self) -> Snapshot:
+        """One version of the run, which never changes."""
+        return self._snapshot
+
+    @property
+    def info(self) -> RunInfo:
+        """Counts of samples, steps, states, transitions and objects; first and last iteration."""
+        return self.snapshot().info
+
+    @property
+    def config(self) -> dict[str, object]:
+        return dict(self.snapshot().columns.config)
+
+    def samples(self, iterations: Iterations = None) -> pd.DataFrame:
+        """One row per sample. `log_pf` and `log_pb` are its trajectory's totals."""
+        columns = self.snapshot().columns
+        return sample_table(columns, columns.within(columns.span(iterations)))
+
+    def steps(
+        self, samples: trajectories.Numbers | None = None, iterations: Iterations = None
+    ) -> pd.DataFrame:
+        """One row per step of these samples, with its own action. The stop has no `target`."""
+        columns = self.snapshot().columns
+        chosen = columns.in_range(columns.span(iterations))
+        if samples is not None:
+            chosen &= trajectories.among(np.atleast_1d(samples), len(chosen))
+        rows, steps = columns.step_rows(np.flatnonzero(chosen)), columns.steps
+        sample, transition = columns.owner[rows].astype(np.int64), steps.transition[rows]
+        table = {
+            "sample": sample,
+            "iteration": columns.iteration[sample],
+            "step": rows - columns.first_steps[sample],
+            "source": columns.text_column(columns.transitions.source[transition]).to_pandas(),
+            "target": columns.text_column(columns.transitions.target[transition]).to_pandas(),
+            "action": columns.text_column(steps.action[rows], "actions").to_pandas(),
+            "log_pf": steps.log_pf[rows],
+            "log_pb": steps.log_pb[rows],
+        }
+        return pd.DataFrame(table, copy=False)
+
+    def validation(self) -> pd.DataFrame:
+        columns = self.snapshot().columns
+        table = columns.validation.drop(columns=["key", "feature_count"])
+        table.insert(0, "state", columns.object_series(table.pop("object")))
+        return table
+
+    def ranking(
+        self,
+        metric: str = "reward",
+        top: int = 30,
+        lowest: bool = False,
+        cumulative: bool = True,
+        iterations: Iterations = None,
+        grouped: bool = False,
+    ) -> pd.DataFrame:
+        """All ranks, for each iteration at which any changes.
+
+        If `grouped`, similar objects share one line, which their best member holds.
+        """
+        snapshot = self.snapshot()
+        columns = snapshot.columns
+        known = ["reward", "log_reward", "loss", "log_pf", "log_pb", *columns.metrics]
+        if metric not in known:
+            raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
+        if top < 1:
+            raise InputError("top must be at least 1.")
+        samples = columns.within(columns.span(iterations))
+        objects = samples["object"].to_numpy()
+        lines = similar_objects(snapshot)[objects] if grouped else objects
+
+        def text_order(objects: Ints) -> Ints:
+            return np.asarray(
+                pc.rank(columns.text_column(columns.objects[objects]), tiebreaker="min")
+            )
+
+        # Rewards too small for a float still have their order as logs.
+        score = samples["log_reward" if metric == "reward" else metric].to_numpy()
+        iteration = samples["iteration"].to_numpy()
+        ranks = ranking.rank(
+            iteration, lines, score if lowest else -score, text_order, top, cumulative
+        )
+        rows = ranks.pop("row").to_numpy(np.int64)
+        return ranks.assign(
+            state=columns.object_series(objects[rows]),
+            value=samples[metric].to_numpy()[rows],
+            object=objects[rows],
+            line=lines[rows],
+        )
+
+    def projection(self, neighbours: int | None = projections.NEIGHBOURS) -> pd.DataFrame:
+        """Every object's place. UMAP is fitted on first use; `neighbours=None` gives PCA."""
+        snapshot = self.snapshot()
+        x, y = projections.projection(snapshot, neighbours).xy.T
+        states = snapshot.columns.object_series(np.arange(len(x)))
+        return pd.DataFrame({"state": states, "x": x, "y": y})
+
+    def bins(
+        self,
+        iterations: Iterations = None,
+        across: int = ACROSS,
+        neighbours: int | None = projections.NEIGHBOURS,
+    ) -> pd.DataFrame:
+        """One row per hexagon, of which about `across` span the projection."""
+        snapshot = self.snapshot()
+        columns, span = snapshot.columns, snapshot.columns.span(iterations)
+        grid, bin_of = binned(snapshot, across, neighbours)
+        estimates = _estimates(columns, span).drop_duplicates("object", keep="last")
+        table = hexagons.bin_table(
+            columns.within(span), columns.validation, bin_of, columns.metrics, estimates
+        )
+        centres = grid.centres(table["bin"].to_numpy())
+        table.insert(1, "x", centres[:, 0])
+        table.insert(2, "y", centres[:, 1])
+        return table
+
+    def rollouts(self, iterations: Iterations = None) -> pd.DataFrame:
+        """`log_p`, the estimate of log P(object) from backward rollouts, per iteration and object."""
+        columns = self.snapshot().columns
+        table = _estimates(columns, columns.span(iterations))
+        table.insert(1, "state", columns.object_series(table.pop("object")))
+        return table
+
+    def health(self, iterations: Iterations = None, window: int | None = None) -> pd.DataFrame:
+        """One row per `window` iterations; by default, about fifty rows."""
+        if window is not None and window < 1:
+            raise InputError("window must be at least 1.")
+        snapshot = self.snapshot()
+        columns, span = snapshot.columns, snapshot.columns.span(iterations)
+        first_seen = np.full(len(columns.objects), np.iinfo(np.int64).max)
+        np.minimum.at(first_seen, columns.samples["object"], columns.iteration)
+        bin_of = binned(snapshot, ACROSS, None)[1] if snapshot.info.validation else first_seen[:0]
+        table = health.health_table(
+            columns.within(span), first_seen, columns.validation, bin_of, span, window
+        )
+        return health.with_validation_correlation(table, _estimates(columns, span))
+
+    def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
+        """What happened, in order of iteration."""
+        snapshot = self.snapshot()
+        span = snapshot.columns.span(iterations)
+        varied = transitions.scores(snapshot, transitions.Measure(span, "variance"))
+        varied = varied[~np.isnan(varied)]
+        largest = varied.max() if len(varied) >= FROZEN_TRANSITIONS else None
+        findings = diagnosis.diagnose(_evidence(snapshot, span, largest))
+        names = [field.name for field in fields(diagnosis.Finding)]
+        return pd.DataFrame(map(asdict, findings), columns=names)
+
+    def milestones(self) -> list[diagnosis.Finding]:
+        """The whole run's discoveries and collapses alone, which is quicker."""
+        snapshot = self.snapshot()
+        evidence = _evidence(snapshot, snapshot.columns.span(), None)
+        return list(diagnosis.exploration.findings(evidence))
+
+
+def sample_table(columns: Columns, samples: pd.DataFrame) -> pd.DataFrame:
+    names = ["sample", "iteration", "reward", "log_reward", "loss", "log_pf", "log_pb"]
+    if "on_policy" in columns.tables["samples"].column_names:
+        names.append("on_policy")
+    table = samples[names + columns.conditions + columns.metrics].reset_index(drop=True)
+    table.insert(2, "state", columns.object_series(samples["object"]))
+    return table
+
+
+def binned(
+    snapshot: Snapshot, across: int, neighbours: int | None
+) -> tuple[hexagons.HexGrid, Ints]:
+    """The grid, and the bin of each object."""
+    if not 1 <= across <= 1_000 or (neighbours is not None and neighbours < 2):
+        raise InputError("across must be 1 to 1,000, and neighbours at least 2.")
+
+    def compute() -> tuple[hexagons.HexGrid, Ints]:
+        xy = projections.projection(snapshot, neighbours).xy
+        grid = hexagons.HexGrid.over(xy, across)
+        return grid, grid.locate(xy)
+
+    return snapshot.remember(("binned", across, neighbours), compute)
+
+
+def similar_objects(snapshot: Snapshot) -> Ints:
+    """For each object, the one that stands for its peak of the reward."""
+
+    def compute() -> Ints:
+        samples, size = snapshot.columns.samples, len(snapshot.columns.objects)
+        log_reward = statistics.mean(samples["object"].to_numpy(), samples["log_reward"], size)
+        peak_of, _ = regions.basins(projections.projection(snapshot, None).points, log_reward)
+        return np.where(peak_of < 0, np.arange(size), peak_of)
+
+    return snapshot.remember("similar", compute)
+
+
+def _evidence(snapshot: Snapshot, span: Span, variance: float | None) -> diagnosis.Evidence:
+    columns = snapshot.columns
+    return diagnosis.Evidence(
+        columns=columns,
+        samples=columns.within(span).sort_values("iteration", kind="stable"),
+        earlier=columns.within((columns.span()[0], span[0] - 1)),
+        points=projections.projection(snapshot, None).points,
+        largest_variance=variance,
+        continuous=bool(snapshot.environment.precisions),
+    )
+
+
+def _estimates(columns: Columns, span: Span) -> pd.DataFrame:
+    rollouts = columns.rollouts
+    return health.estimate_probabilities(rollouts[rollouts["iteration"].between(*span)])

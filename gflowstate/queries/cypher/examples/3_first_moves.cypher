@@ -1,3 +1,0 @@
-// The first three moves from the source, as a graph
-MATCH path = (:State {graph: $graph, key: $root})-[:TRANSITION]->{1,3}(:State)
-RETURN path LIMIT 30

@@ -1,2 +1,0 @@
-// include database/pairs
-// include queries/best

@@ -1,0 +1,2 @@
+// include database/transitions
+// include queries/ranked

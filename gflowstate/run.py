@@ -29,7 +29,7 @@ def _latest(name: str, held: Snapshot | None) -> Snapshot:
     info = importer.current_run(database, name)
     if held and held.info == info and held.database is database:
         return held
-    stored = blocks.load(database, info, held and Stored(held.info, held.columns))
+    stored = blocks.load(database, info, Stored(held.info, held.columns) if held else None)
     return Snapshot(stored.info, stored.columns, database, held)
 
 

@@ -99,14 +99,19 @@ def load(database, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def stored(database, tmp_path_factory):
-    """Odd seeds are imported in pieces, so that the queries also meet appended graphs."""
+    """Odd seeds are imported in pieces, so that the queries also meet appended graphs.
+
+    Seeds from 4 on are versions that the graph has moved on from, which are read from their columns.
+    """
     found = {}
-    for seed in range(4):
+    for seed in range(6):
         records, log = runs.awkward(seed, samples=120), tmp_path_factory.mktemp("log") / "log.jsonl"
         piece = 30 if seed % 2 else 120
         for start in range(0, 120, piece):
             import_run(write_log(log, records[start : start + piece], "a"), f"awkward-{seed}")
-        found[seed] = records, open_run(f"awkward-{seed}")
+        found[seed] = records, open_run(f"awkward-{seed}").pinned()
+        if seed >= 4:
+            import_run(write_log(log, runs.awkward(99), "a"), f"awkward-{seed}")
     return lambda seed: found[seed]
 
 

@@ -146,7 +146,8 @@ class Columns:
     def find(self, texts: Sequence[str]) -> Ints:
         """Each text's key, or -1."""
         wanted = pa.array(texts, TEXT).dictionary_encode()
-        return places_among(wanted.dictionary, self.tables["states"]["text"])[wanted.indices]
+        keys = places_among(wanted.dictionary, self.tables["states"]["text"])
+        return np.asarray(keys[wanted.indices.to_numpy()])
 
     def text_column(self, numbers: Any, table: str = "states") -> pa.ChunkedArray:
         """Null for NONE."""

@@ -45,4 +45,6 @@ def _record(kind: str, row: Row) -> Row:
     if kind == "validation":
         return record | {"kind": kind, "state": row["text"]}
     record |= {"total_log_pf": row["log_pf"], "total_log_pb": row["log_pb"]}
-    return record | row.get("trajectory", {"kind": "rollout", "states": [row.get("text")]})
+    if kind == "rollouts":
+        return record | {"kind": "rollout", "states": [row["text"]]}
+    return record | dict(row["trajectory"])

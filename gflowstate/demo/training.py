@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from gflowstate import Logger
 from gflowstate.demo.crystal import CrystalTrainer
 from gflowstate.demo.grid import GridTrainer
+from gflowstate.logger.logger import Logger
 from gflowstate.progress import Progress, silent
 
 ITERATIONS = {"grid": 5_000, "crystal": 3_000}

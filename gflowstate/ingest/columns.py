@@ -1,24 +1,40 @@
 """Turns checked records into columns, a batch at a time."""
 
+import gc
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gflowstate.analysis.columns import CONDITION, METRIC, NONE, NUMBER, TEXT, Columns
-from gflowstate.analysis.statistics import Ints, ranges
+from gflowstate.analysis.statistics import Ints, marked, ranges
 from gflowstate.ingest.numbering import LoggedSteps, Numbering
 from gflowstate.logger.records import Record
 
-BATCH_WEIGHT = 300_000
+BATCH_WEIGHT = 200_000
 """A state weighs 1. Other content weighs in by the memory that it takes as a Python object."""
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some takes a quarter of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_columns(
     files: Iterable[tuple[str, Iterable[Record]]],
     base: Columns,
@@ -82,13 +98,20 @@ def _add_samples(numbering: Numbering, records: list[Record]) -> None:
         place[ranges(firsts, _lengths(lists))] = np.arange(len(values))
         return values.take(pa.array(place[is_step], mask=place[is_step] < 0))
 
+    # A stop that has a label alone takes nothing away from the unchanged steps that join it.
+    joined = lasts[
+        (sizes > 1) & (_lengths(forward) == sizes - 1) & (visits[lasts] == visits[lasts - 1])
+    ]
+    log_pf = pc.if_else(
+        marked(joined, len(visits))[is_step], 0.0, per_step(forward, forward.flatten())
+    )
     labels = pa.array(numbering.number("actions", actions.flatten()))
     steps = LoggedSteps(
         sample=np.repeat(np.arange(len(records)), sizes)[is_step],
         source=visits[is_step],
         target=targets[is_step],
         action=per_step(actions, labels).fill_null(NONE).to_numpy(),
-        log_pf=per_step(forward, forward.flatten()),
+        log_pf=log_pf,
         log_pb=per_step(backward, backward.flatten()),
     )
     table = _totals(records) | {"loss": _numbers(records, "loss")} | _metrics(records)
@@ -164,7 +187,7 @@ def _features(records: Sequence[Record]) -> dict[str, Any]:
     """Compressed one by one: fingerprints shrink fiftyfold, and few vectors are needed at once."""
     vectors = [record.get("features") or () for record in records]
     return {
-        "packed_features": [zlib.compress(np.array(v, float), 1) if v else None for v in vectors],
+        "packed_features": [zlib.compress(np.array(v, float).data, 1) if v else None for v in vectors],
         "feature_count": list(map(len, vectors)),
     }
 

@@ -47,7 +47,8 @@ class Numbering:
         numbers = places_among(encoded.dictionary, self._tables[table]["text"])
         new = self._continue(table, numbers)
         self.add(table, {"text": encoded.dictionary.filter(new)})
-        return np.append(numbers, NONE).astype(np.int32)[encoded.indices.fill_null(-1).to_numpy()]
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        return np.asarray(np.append(numbers, NONE)[codes], np.int32)
 
     def add_samples(self, samples: dict[str, Any], steps: LoggedSteps, labelled: Mask) -> None:
         """`labelled` marks the samples whose last unchanged steps are worth keeping as a stop."""
@@ -81,7 +82,7 @@ class Numbering:
         new, codes = self._continue("transitions", numbers), encoded.indices.to_numpy()
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[new]
         self.add("transitions", {name: getattr(steps, name)[firsts] for name in table.column_names})
-        return numbers[codes]
+        return np.asarray(numbers[codes])
 
     def _identities(self, source: Ints, target: Ints, action: Ints) -> pa.Array:
         """Twelve bytes for each transition. Stops and pooled moves ignore their action."""

@@ -21,7 +21,7 @@ from gflowstate.database.catalogue import RunInfo, changed_by_another
 from gflowstate.database.connection import Database, Transaction
 from gflowstate.progress import Progress
 
-TRANSACTION_WEIGHT = 10_000
+TRANSACTION_WEIGHT = 2_500
 """A node or relationship weighs 1, and as much again for this many list entries or characters."""
 ENTRIES, CHARACTERS = 25, 400
 WRITERS = 2

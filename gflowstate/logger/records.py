@@ -101,7 +101,7 @@ def settings(config: Any, prefix: str = "") -> Record:
     """A config with nested names joined by dots, and values that are not JSON as text."""
     if not isinstance(config, Mapping) or len(prefix) > limits.NAME_CHARACTERS:
         raise FieldError("config", "must map short names to values")
-    flat = {}
+    flat: Record = {}
     for key, value in config.items():
         if isinstance(value, Mapping):
             flat |= settings(value, f"{prefix}{key}.")
@@ -135,10 +135,10 @@ def _trajectory(record: Record) -> None:
         record[field] = _labels(values) if field == "actions" else _numbers(field, values)
     if isinstance(condition := record.get("condition"), str):
         _texts("condition", [condition])
-    elif isinstance(condition, Mapping):
-        record["condition"] = _named_numbers("condition", condition)
     elif condition is not None:
-        raise FieldError("condition", 'must be a text, or named numbers such as {"beta": 32}')
+        if not isinstance(condition, Mapping):
+            raise FieldError("condition", 'must be a text, or named numbers such as {"beta": 32}')
+        record["condition"] = _named_numbers("condition", condition)
     if (on_policy := record.get("on_policy")) is not None:
         if on_policy not in (True, False):
             raise FieldError("on_policy", f"must be true or false, not {_show(on_policy)}")
@@ -186,15 +186,17 @@ def _list(field: str, value: Any) -> list[Any]:
 
 
 def _numbers(field: str, values: list[Any]) -> list[Any]:
-    if set(map(type, values)) <= PLAIN_NUMBERS:
+    if PLAIN_NUMBERS.issuperset(map(type, values)):
         return values
     return [None if value is None else number(field, value) for value in values]
 
 
 def _labels(values: list[Any]) -> list[Any]:
-    if set(map(type, values)) == {str}:
+    try:
         _texts("actions", values)
         return values
+    except FieldError:  # some are not text
+        pass
     labels = [None if value is None else str(value) for value in values]
     _texts("actions", [label for label in labels if label])
     return labels

@@ -141,7 +141,8 @@ def between(columns: Columns, source: str, target: str | None) -> Ints:
     if (keys < 0).any():
         return np.empty(0, np.int64)
     leaving = np.flatnonzero(columns.transitions.source == keys[0])
-    return leaving[columns.transitions.target[leaving] == (NONE if target is None else keys[1])]
+    arriving = columns.transitions.target[leaving] == (NONE if target is None else keys[1])
+    return np.extract(arriving, leaving)
 
 
 def history(snapshot: Snapshot, transitions: Ints, span: Span) -> pd.DataFrame:

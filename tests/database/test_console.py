@@ -140,18 +140,33 @@ def test_errors_have_the_users_position(database):
         console.run_query(database, "PROFILE RETURN m", {})
 
 
-def test_every_example_returns_rows(database, run):
-    snapshot = run.snapshot()
-    worked = examples.examples(snapshot)
-    assert len(worked) == 10
-    for example in worked:
-        result = console.run_query(
-            database,
-            example.query,
-            examples.bound_parameters(snapshot, (2, 7)) | example.parameters,
-        )
-        assert json.loads(json.dumps(result.records(), allow_nan=False)), example.title
-        assert bool(result.entities()[1]) == ("as a graph" in example.title)
+def test_every_example_gives_the_values_of_the_python_api(database, run):
+    bound = examples.bound_parameters(run.snapshot(), (2, 7))
+    best, losses, first_moves, children, trajectory, history, change, stops, parents, listed = (
+        console.run_query(database, example.query, bound) for example in examples.examples()
+    )
+    samples, steps = run.samples((2, 7)), run.steps()
+    top = samples.loc[samples["reward"].idxmax()]
+    assert best.rows[0][1:3] == [top["reward"], top["iteration"]]
+    assert [row[0] for row in losses.rows] == samples["sample"][:20].tolist()
+    assert {node["text"] for node in first_moves.entities()[0]} == {
+        f"[{x}, {y}]" for x in range(4) for y in range(4 - x)
+    }
+    moves = run.children("[0, 0]")
+    assert children.rows == [
+        [row.state, None, row.count, pytest.approx(row.probability)] for row in moves.itertuples()
+    ]
+    assert [row[1] for row in trajectory.rows] == run.trajectories()["states"][top["sample"]]
+    expected = run.history("[0, 0]", moves["state"][0], (2, 7))
+    assert [row[1:] for row in history.rows] == [
+        [row.iteration, pytest.approx(row.forward)] for row in expected.itertuples()
+    ]
+    assert [row[3] for row in change.rows] == [0] * 20
+    ends = run.samples()["state"].value_counts()
+    assert [row[1] for row in stops.rows] == [ends[row[0]] for row in stops.rows] != []
+    ways = steps.dropna(subset="target").groupby("target")["source"].nunique()
+    assert [row[1] for row in parents.rows] == [ways[row[0]] for row in parents.rows] != []
+    assert [run.info.name, "complete", 128] in [row[:3] for row in listed.rows]
 
 
 def test_the_command(load):

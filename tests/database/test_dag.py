@@ -5,22 +5,22 @@ import random
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from gflowstate.analysis import dag
+from gflowstate.analysis import dag, outline
 from gflowstate.analysis.dag import Expansion
-from gflowstate.database.schema import state_key
-from gflowstate.queries import subgraph
+from gflowstate.queries import neighbours
 from gflowstate.queries.py2neo import to_subgraph
-from gflowstate.queries.transitions import Measure
+from gflowstate.queries.transitions import Measure, described
 from tests.support import naive, runs, walk
 
-LETTER = {state_key(letter): letter for letter in "sabcdefgxyz"}
 DIAMOND = {(0, 1), (0, 2), (1, 3), (2, 3), (3, 4), (1, 5)}
 
 
-def spelled(outline):
-    return sorted("".join(LETTER[key] for key in path) for path in outline.paths)
+def spelled(columns, drawn):
+    source, target = columns.transitions.source, columns.transitions.target
+    return sorted("".join(columns.texts_of([source[p[0]], *target[list(p)]])) for p in drawn.paths)
 
 
 def test_collapsing_removes_only_what_is_no_longer_reachable():
@@ -49,21 +49,26 @@ def test_expansion_follows_chains_and_the_range(load):
         walk("sy", 2),
     ]
     snapshot = load(records).snapshot()
+    columns = snapshot.columns
 
     def shown(letters, merge=True, span=(0, 2)):
-        return subgraph.expanded(
-            snapshot, Expansion(frozenset(map(state_key, letters))), span, merge, 80
+        return outline.expanded(
+            outline.Chains(columns),
+            Expansion(frozenset(columns.find(list(letters)))),
+            span,
+            merge,
+            80,
         )
 
-    assert shown("").hidden == {state_key("s"): 3}
-    assert spelled(shown("a")) == ["sabcd"]
-    assert spelled(shown("ax")) == ["sabcd", "sx", "xd"]
-    assert spelled(shown("d", merge=False)) == ["ab", "bc", "cd", "sa"]
-    assert spelled(shown("a", merge=False)) == ["sa"]
+    assert shown("").hidden == {columns.roots[0]: 3}
+    assert spelled(columns, shown("a")) == ["sabcd"]
+    assert spelled(columns, shown("ax")) == ["sabcd", "sx", "xd"]
+    assert spelled(columns, shown("d", merge=False)) == ["ab", "bc", "cd", "sa"]
+    assert spelled(columns, shown("a", merge=False)) == ["sa"]
     early = shown("axy", span=(0, 0))
-    assert (spelled(early), early.hidden[state_key("s")]) == (["sabcd"], 0)
+    assert (spelled(columns, early), early.hidden[columns.roots[0]]) == (["sabcd"], 0)
     values = {
-        metric: subgraph.edges(snapshot, shown("a").paths, Measure((0, 2), metric))[0].value
+        metric: neighbours.edges(snapshot, shown("a").paths, Measure((0, 2), metric))[0].value
         for metric in ("probability", "variance", "change", "frequency")
     }
     assert values == pytest.approx(
@@ -75,25 +80,22 @@ def test_expansion_follows_chains_and_the_range(load):
 def test_a_selection_shows_its_transitions_and_no_others(load, seed):
     records = runs.awkward(seed)
     snapshot = load(records).snapshot()
+    columns = snapshot.columns
     chosen = sorted(random.Random(seed).sample(range(len(records)), 9))
-    expected = {
-        (state_key(a), state_key(b))
-        for n in chosen
-        for a, b, *_ in naive.steps(records[n])
-        if b is not None
-    }
+    expected = {step[:3] for n in chosen for step in naive.steps(records[n]) if step[1] is not None}
     for merge in (False, True):
-        outline = subgraph.selected(snapshot, np.array(chosen), merge, 80)
-        assert {move for path in outline.paths for move in dag.moves(path)} == expected
-        assert set(dag.layout(outline.states, outline.ends)) == set(outline.states)
-        assert outline.note == ""
+        drawn = outline.selected(outline.Chains(columns), np.array(chosen), merge, 80)
+        moves = pd.DataFrame({"transition": [move for path in drawn.paths for move in path]})
+        assert {tuple(row[:3]) for row in described(columns, moves).values} == expected
+        assert set(dag.layout(drawn.states, drawn.ends)) == set(drawn.states)
+        assert drawn.note == ""
 
 
 def test_a_large_selection_shows_its_most_travelled_part(load):
-    snapshot = load([walk("sab")] * 6 + [walk("sac")] * 3 + [walk("sxy")]).snapshot()
-    outline = subgraph.selected(snapshot, np.arange(10), False, 4)
-    assert spelled(outline) == ["ab", "ac", "sa"]
-    assert "3 of 5 transitions, leaving out 10% of the steps" in outline.note
+    columns = load([walk("sab")] * 6 + [walk("sac")] * 3 + [walk("sxy")]).snapshot().columns
+    drawn = outline.selected(outline.Chains(columns), np.arange(10), False, 4)
+    assert spelled(columns, drawn) == ["ab", "ac", "sa"]
+    assert "3 of 5 transitions, leaving out 10% of the steps" in drawn.note
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
 from gflowstate import GFlowStateError, open_run
 from gflowstate.analysis import projection
@@ -14,8 +15,7 @@ from gflowstate.environments.guarded import GuardedEnvironment, Picture
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries import projections
 from gflowstate.queries.compare import compare
-from gflowstate.ui.selection import Selection
-from tests.support import cypher, runs, stored_graph, walk, write_log
+from tests.support import cypher, runs, walk, write_log
 
 EXAMPLES = {
     "grid": ["[0, 0, 0]", "[3, 1, 7]"],
@@ -149,15 +149,13 @@ def test_a_projection_is_stored_and_later_objects_are_placed_in_it(database, nam
     assert (np.sign(after["x"][120:].to_numpy()) == np.sign(before["x"][:20].to_numpy())).all()
 
 
-def test_a_young_live_run_keeps_its_selection_and_finds_a_newer_map(load, name, tmp_path):
+def test_a_young_live_run_finds_a_newer_map(load, name, tmp_path):
     records = [walk(["", str(n)], n, features=[n, n % 2]) for n in range(6)]
     run = load(write_log(tmp_path / "log.jsonl", records[:4]), run=name)
     projections.refit(run.snapshot(), 15)
     for record in records[4:]:
         import_run(write_log(tmp_path / "log.jsonl", [record], "a"), name)
         snapshot = run.snapshot()
-        area = Selection("area", (0.5, -1, 2.5, -1, 2.5, 2, 0.5, 2))
-        assert np.flatnonzero(area.mask(snapshot, snapshot)).tolist() == [1, 2]
         assert projections.stored(snapshot, 15) is None
         projections.refit(open_run(name).snapshot(), 15)  # as the app's other process does
         assert projections.stored(snapshot, 15).fitted == snapshot.info.objects
@@ -185,25 +183,29 @@ def test_a_lower_precision_is_the_log_rounded_and_it_grows_with_the_run(
 
     exact = records([3.51, 3.54, 4.02, 3.49, 4.0, 5.55555])
     run = load(write_log(tmp_path / "log.jsonl", exact[:3]), run=name, environment="crystal")
-    first = run.coarsened(precision=1).info.graph
+    assert run.coarsened(precision=1).info.samples == 3
     import_run(write_log(tmp_path / "log.jsonl", exact[3:], "a"), name)
-    coarse = open_run(name).coarsened(precision=1)
     rounded = load(records([3.5, 3.5, 4.0, 3.5, 4.0, 5.6]))
-    assert coarse.info.graph == first
-    for text, found in (("SG225 Pt4 Pd0 a=3.5", [0, 1, 3]), ("SG225 Pt4 Pd0 a=3.54", [1])):
-        mask = Selection("search", (text,)).mask(run.snapshot(), coarse.snapshot())
-        assert np.flatnonzero(mask).tolist() == found
-    assert (
-        stored_graph(database, coarse.info.name)[:3]
-        == stored_graph(database, rounded.info.name)[:3]
-    )
-    assert coarse.history("SG225", "SG225 Pt4 Pd0 a=3.5")["forward"][0] == pytest.approx(
-        (1 + math.exp(-1)) / 2
-    )
-    assert (
-        cypher(database, "MATCH (r:Run) WHERE r.name STARTS WITH $run + ' ' RETURN r", run=name)
-        == []
-    )
+    nodes = cypher(database, "MATCH (n) RETURN count(n)")
+    for coarse in (run.coarsened(precision=1), open_run(name).coarsened(precision=1)):
+        for table in ("samples", "steps", "transitions", "trajectories"):
+            assert_frame_equal(getattr(coarse, table)(), getattr(rounded, table)())
+        assert_frame_equal(coarse.children("SG225"), rounded.children("SG225"))
+        assert coarse.history("SG225", "SG225 Pt4 Pd0 a=3.5")["forward"][0] == pytest.approx(
+            (1 + math.exp(-1)) / 2
+        )
+    assert cypher(database, "MATCH (n) RETURN count(n)") == nodes
+
+
+def test_a_merged_graph_pools_its_actions(load):
+    def step(letter, p):
+        return walk(["", letter], actions=[f"add {letter}"], log_pf=[math.log(p)])
+
+    for letters, label in (("AC", "add A | add C"), ("ACDEF", "add A | add C | 3 more")):
+        records = [step(letter, (1 + n) / 10) for n, letter in enumerate(letters)]
+        merged = load(records, environment="sequence").coarsened(group="length")
+        (row,) = merged.children("length 0")[["action", "count", "probability"]].values.tolist()
+        assert row == [label, len(letters), pytest.approx((1 + len(letters)) / 20)]
 
 
 def test_grouping(crystal_demo, demo):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,9 +13,9 @@ import pytest
 from gflowstate import GFlowStateError, open_run
 from gflowstate.database.catalogue import find_run
 from gflowstate.database.connection import Database
-from gflowstate.ingest import chunks
+from gflowstate.ingest import writer
 from gflowstate.ingest.importer import import_run
-from tests.support import COMMAND, cli, cypher, eventually, runs, stored_graph, write_log
+from tests.support import COMMAND, cli, cypher, eventually, naive, runs, stored_graph, write_log
 
 RECORDS = runs.exact_grid(range(12), side=7, batch=8)
 OLD = runs.exact_grid(range(2), side=4, seed=1)
@@ -21,10 +23,10 @@ OLD = runs.exact_grid(range(2), side=4, seed=1)
 KILLER = """
 import json, os, signal, sys
 from gflowstate.database.connection import Database
-from gflowstate.ingest import chunks
+from gflowstate.ingest import writer
 from gflowstate.ingest.importer import import_run
 
-chunks.CHUNK_WEIGHT = 100
+writer.TRANSACTION_WEIGHT = 100
 transact = Database.transact
 for line in sys.stdin:
     path, name, replace, moment = json.loads(line)
@@ -46,7 +48,11 @@ def test_an_importer_killed_at_every_transaction(
     database, load, name, tmp_path, mode, record_property
 ):
     bystander = load(RECORDS).info.name
-    expected, old = stored_graph(database, bystander), stored_graph(database, load(OLD).info.name)
+    expected = stored_graph(database, bystander)
+    before = {
+        kind: stored_graph(database, load(records).info.name)
+        for kind, records in (("replace", OLD), ("append", RECORDS[:20]))
+    }
     with subprocess.Popen(
         [sys.executable, "-c", KILLER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as killer:
@@ -65,26 +71,30 @@ def test_an_importer_killed_at_every_transaction(
                 break
             assert status == -9
             info = find_run(database, run)
-            if mode == "replace" and info.samples == len(OLD):
-                assert stored_graph(database, run) == old
-            elif info:
-                assert info.status == "partial" or info.samples in (20, len(RECORDS))
-                assert open_run(run).trajectories()["states"].tolist() == [
-                    r["states"] for r in RECORDS[: info.samples]
-                ]
+            if info is None:
+                assert mode == "first" and stored_graph(database, run) == [[]] * 4
             else:
-                assert mode == "first" and stored_graph(database, run)[-1] == []
+                whole = info.samples == len(RECORDS)
+                logged = RECORDS if whole else OLD if mode == "replace" else RECORDS[:20]
+                opened = open_run(run)
+                assert opened.trajectories()["states"].tolist() == [r["states"] for r in logged]
+                assert opened.transitions("frequency")["count"].sum() == info.steps
+                if info.complete:
+                    assert stored_graph(database, run) == (expected if whole else before[mode])
             import_run(log, run, replace=mode == "replace")
             assert stored_graph(database, run) == expected
     assert moment >= 4 and stored_graph(database, bystander) == expected
-    assert cypher(database, "MATCH (s:State) WHERE s.run CONTAINS ' (new, ' RETURN s") == []
+    left = (
+        "MATCH (r:GFlowRun) WHERE r.name STARTS WITH $run + '-' AND r.status <> 'complete' RETURN r"
+    )
+    assert cypher(database, left, run=name) == []
     record_property("kills", moment)
 
 
 def test_a_retried_transaction_counts_nothing_twice(database, load, name, tmp_path, monkeypatch):
     expected = stored_graph(database, load(RECORDS).info.name)
     transact = Database.transact
-    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 100)
+    monkeypatch.setattr(writer, "TRANSACTION_WEIGHT", 100)
     monkeypatch.setattr(
         Database, "transact", lambda self, work: [transact(self, work) for _ in range(2)][1]
     )
@@ -130,3 +140,55 @@ def test_a_followed_log_equals_the_log_imported_at_once(database, load, name, tm
         finally:
             follower.terminate()
     assert stored_graph(database, name) == stored_graph(database, load(RECORDS).info.name)
+
+
+def test_readers_see_whole_versions_during_hundreds_of_appends(database, name, tmp_path):
+    """Appends reach back to earlier iterations, so a half-made version would give other figures."""
+    rng = random.Random(0)
+    records = runs.exact_grid(range(201), side=5, batch=2)
+    for record in records:
+        record["iteration"] = rng.randrange(10)
+    log = write_log(tmp_path / "log.jsonl", records[:2])
+    held, shared, done = import_run(log, name).stored, open_run(name), threading.Event()
+
+    def read(run):
+        versions = set()
+        while not done.wait(0.05):
+            pinned = run.pinned()
+            logged = records[: pinned.info.samples]
+            table = pinned.transitions("variance", stops=True)
+            expected = naive.values(logged, "variance", stops=True)
+            assert {
+                (row.source, row.target, None): (row.count, pytest.approx(row.value))
+                for row in table.itertuples()
+            } == expected
+            assert pinned.children("[0, 0]", stops=True)["count"].sum() == len(logged)
+            assert pinned.trajectories()["states"].tolist() == [r["states"] for r in logged]
+            assert run.bins()["samples"].sum() >= len(logged)
+            versions.add(len(logged))
+        return versions
+
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(read, run) for run in (shared, shared, open_run(name))]
+        try:
+            for start in range(2, len(records), 2):
+                write_log(log, records[start : start + 2], "a")
+                held = import_run(log, name, held=held).stored
+        finally:
+            done.set()
+        assert all(len(reader.result()) > 20 for reader in readers)
+    blocks = "MATCH (r:Run {name: $run}), (b:GFlowBlock {graph: r.graph}) RETURN count(b) AS n"
+    assert cypher(database, blocks, run=name)[0]["n"] < 40
+
+
+def test_the_console_says_when_its_run_is_incomplete(database, name, tmp_path, monkeypatch):
+    def cut_short(*arguments):
+        raise KeyboardInterrupt
+
+    log = write_log(tmp_path / "log.jsonl", RECORDS)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(writer, "write_graph", cut_short)
+        import_run(log, name)
+    assert "incomplete" in cli("cypher", "RETURN 1", "--run", name).stderr
+    import_run(log, name)
+    assert cli("cypher", "RETURN 1", "--run", name).stderr == ""

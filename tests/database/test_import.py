@@ -6,14 +6,18 @@ import math
 import pytest
 from pandas.testing import assert_frame_equal
 
-from gflowstate import GFlowStateError, open_run
-from gflowstate.database import catalogue
-from gflowstate.ingest import build, chunks
-from gflowstate.ingest.export import export_run
+from gflowstate import GFlowStateError, open_run, read_log
+from gflowstate.database import blocks, catalogue
+from gflowstate.database.connection import Transaction
+from gflowstate.ingest import columns, export, writer
 from gflowstate.ingest.importer import import_run
 from tests.support import cypher, runs, stored_graph, walk, write_log
 
 COUNT = "MATCH (n) RETURN count(n) AS n"
+
+
+def export_run(snapshot, out):
+    export.export_run(snapshot.info, snapshot.columns, out)
 
 
 def test_the_graph_has_the_documented_shape(database, load):
@@ -30,11 +34,13 @@ def test_the_graph_has_the_documented_shape(database, load):
             ),
             walk("sa", 3, log_pf=[quarter, half], log_pb=[0]),
             walk("sa", 1, log_pf=[half, half], log_pb=[0]),
+            walk("sa", 3, log_pf=[half, half], log_pb=[0]),
         ]
     ).info.name
-    moves = "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN b.text, t.action, t.count, t.iterations, t.counts, t.log_pf, t.log_pb ORDER BY b.text"
+    moves = "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN b.text, t.action, t.count, t.iterations, t.counts, t.log_pf, t.log_pb ORDER BY b.text, t.action"
     assert [list(row.values()) for row in cypher(database, moves, run=name)] == [
-        ["a", "p", 3, [1, 3], [1, 2], pytest.approx([half, math.log(0.375)]), [0, 0]],
+        ["a", "p", 1, [3], [1], [half], [0]],
+        ["a", None, 3, [1, 3], [1, 2], pytest.approx([half, math.log(0.375)]), [0, 0]],
         ["b", "q, r", 1, [3], [1], [quarter], [quarter]],
     ]
     ends = "MATCH (:Run {name: $run}), (s:Sample {run: $run})-[:ENDS_AT]->(o {text: 'b'}) RETURN s.iteration, s.reward, s.log_reward, s.loss, o.log_pf"
@@ -48,8 +54,9 @@ def test_pieces_and_chunks_give_the_graph_of_one_import(
     records = runs.awkward(seed, samples=150, iterations=30)
     records.sort(key=lambda record: record["iteration"] * (seed > 0))
     whole = stored_graph(database, load(records).info.name)
-    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 150)
-    monkeypatch.setattr(build, "STATEMENT_STEPS", 30)
+    monkeypatch.setattr(columns, "BATCH_WEIGHT", 300)
+    monkeypatch.setattr(writer, "TRANSACTION_WEIGHT", 20)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2_000)
     for start, end in [(0, 50), (50, 51), (51, 110), (110, 150)]:
         assert (
             import_run(write_log(tmp_path / "log.jsonl", records[start:end], "a"), name).added
@@ -79,7 +86,7 @@ def test_pieces_and_chunks_give_the_graph_of_one_import(
 def test_a_bad_record_is_named_and_changes_nothing(
     database, name, tmp_path, monkeypatch, change, field
 ):
-    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 3)
+    monkeypatch.setattr(columns, "BATCH_WEIGHT", 3)
     log = write_log(tmp_path / "log.jsonl", [walk("sab")])
     import_run(log, name)
     before = stored_graph(database, name), cypher(database, COUNT)
@@ -130,10 +137,9 @@ def test_a_cleared_folder_or_an_export_is_not_mixed_into_its_run(load, tmp_path)
     assert run.info.samples == 1
 
 
-def test_exporting_a_run_that_grows_meanwhile(load, tmp_path, monkeypatch):
+def test_exporting_a_run_that_grows_meanwhile(load, tmp_path):
     log = write_log(tmp_path / "log.jsonl", [walk("sa")])
     snapshot = load(log).snapshot()
-    monkeypatch.setattr(chunks, "CHUNK_WEIGHT", 1_300)
     import_run(write_log(log, [walk("sb")] * 1_500, "a"), snapshot.info.name)
     export_run(snapshot, tmp_path / "out.jsonl")
     assert load(tmp_path / "out.jsonl").info.samples == 1
@@ -154,6 +160,9 @@ def test_export_then_import_gives_the_same_run(database, load, tmp_path, ending)
         *runs.awkward(5),
         walk("sab", log_reward=-800, log_pf=[-1, None], total_log_pf=-4, features=[0.1, 2, 3]),
         walk("sa", log_pf=[-1], log_pb=[-0.5], kind="rollout"),
+        walk("sa", condition={"beta": 2}, on_policy=False),
+        walk("sb", condition="kinase", on_policy=True),
+        {"kind": "header", "format": 2, "config": {"optimizer": {"lr": 0.1}, "seed": 3}},
         {
             "kind": "validation",
             "state": "v",
@@ -167,7 +176,8 @@ def test_export_then_import_gives_the_same_run(database, load, tmp_path, ending)
     again = load(tmp_path / f"out{ending}")
     assert stored_graph(database, again.info.name) == stored_graph(database, run.info.name)
     assert again.info.environment == "sequence"
-    for table in ("samples", "validation", "rollouts", "trajectories"):
+    assert again.config == {"optimizer.lr": 0.1, "seed": 3}
+    for table in ("samples", "validation", "rollouts", "trajectories", "steps"):
         assert_frame_equal(getattr(again, table)(), getattr(run, table)())
     export_run(again.snapshot(), tmp_path / "twice.jsonl")
     assert '"features":[0.1,2.0,3.0]' in (tmp_path / "twice.jsonl").read_text()
@@ -176,7 +186,7 @@ def test_export_then_import_gives_the_same_run(database, load, tmp_path, ending)
 
 
 def test_delete_touches_only_this_products_run(database, load, name, monkeypatch):
-    monkeypatch.setattr(catalogue, "BATCH", 7)
+    monkeypatch.setattr(catalogue, "DELETED_NODES", 7)
     cypher(
         database,
         "CREATE (:Run {name: $run})-[:HAS]->(:State {run: $run, text: 'theirs'})-[:TRANSITION {run: $run}]->(:Sample {run: $run})",
@@ -216,3 +226,69 @@ def test_the_summary_counts_what_is_odd(database, name, tmp_path):
     notes = " ".join(import_run(write_log(tmp_path / "log.jsonl", records), name).notes)
     for fact in ("'logpf'", "1 samples have a NaN or infinite loss", "1 trajectories return"):
         assert fact in notes
+
+
+PLAIN_QUERIES = (
+    "MATCH (:State {run: $run, text: $text})-[t:TRANSITION]->(b) RETURN b.text, exp(t.log_pf[-1])",
+    "MATCH (s:State {run: $run}) RETURN count(s)",
+    "MATCH (s:Sample {run: $run}) WHERE s.iteration >= 100 RETURN s.reward",
+)
+
+
+@pytest.mark.parametrize("length", [1, 100_000])
+def test_the_plain_queries_are_right_and_start_from_an_index(database, name, tmp_path, length):
+    text = "s" * length
+    records = [walk([text, "a"], i, log_pf=[-1 / (1 + i)], reward=i) for i in range(3_000)]
+    for part in (records[:2_500], records[2_500:]):
+        import_run(write_log(tmp_path / "log.jsonl", part[:: 1 + length // 1_000], "a"), name)
+    run = open_run(name)
+    samples = run.samples()
+    expected = (
+        [["a", pytest.approx(math.exp(-1 / (1 + run.info.last)))]],
+        [[2]],
+        [[reward] for reward in samples["reward"][samples["iteration"] >= 100]],
+    )
+    for query, rows in zip(PLAIN_QUERIES, expected, strict=True):
+        with database.session() as session:
+            result = session.run("PROFILE " + query, run=name, text=text)
+            assert sorted(result.values()) == rows
+            plan = result.consume().profile["args"]["string-representation"]
+        assert "NodeIndexSeek" in plan and "Scan" not in plan
+    catalogue.delete_run(database, name)
+
+
+def test_texts_are_indexed_unless_a_run_has_one_that_is_too_long(database, load):
+    def indexed():
+        return bool(cypher(database, "SHOW INDEXES WHERE name = 'gflowstate_state_text'"))
+
+    name = load([walk(["s" * 9_000])]).info.name
+    assert not indexed()
+    others = [graph for graph in catalogue.all_graphs(database) if graph.long_texts]
+    catalogue.delete_run(database, name)
+    assert indexed() == (len(others) == 1)
+
+
+def test_an_append_of_many_known_states_is_written_in_bounded_transactions(
+    database, name, tmp_path, monkeypatch
+):
+    long = walk(map(str, range(50_000)), log_pf=[-1.0] * 49_999)
+    import_run(write_log(tmp_path / "log.jsonl", [long]), name)
+    sizes, run = [], Transaction.run
+
+    def counting(self, statement, /, **parameters):
+        sizes.append(len(parameters.get("sources", ())))
+        return run(self, statement, **parameters)
+
+    monkeypatch.setattr(Transaction, "run", counting)
+    import_run(write_log(tmp_path / "log.jsonl", [long | {"iteration": 1}], "a"), name)
+    assert sum(sizes) == 49_999 and max(sizes) <= writer.TRANSACTION_WEIGHT
+    counts = "MATCH (:State {run: $run})-[t]->() RETURN t.iterations AS i, count(*) AS n"
+    assert cypher(database, counts, run=name) == [{"i": [0, 1], "n": 49_999}]
+    catalogue.delete_run(database, name)
+
+
+def test_a_log_gives_the_same_tables_without_a_database(load, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", runs.grid_validation(6) + runs.exact_grid(range(30), 6))
+    stored, read = load(log, environment="grid"), read_log(log, environment="grid")
+    for table in ("samples", "steps", "ranking", "bins", "health", "diagnose", "validation"):
+        assert_frame_equal(getattr(stored, table)(), getattr(read, table)())

@@ -19,23 +19,49 @@ def test_children(stored, seed, state, span, stops):
     counts = naive.values(records, "frequency", span=span, stops=stops)
     means = naive.values(records, "probability", span=span, stops=stops)
     found = {
-        row.state: (row.count, row.probability)
+        naive.identity(state, row.state, row.action): (row.count, row.probability)
         for row in run.children(state, span, stops).itertuples()
     }
     assert found == {
-        pair[1]: (count, close(means.get(pair, (0, None))[1]))
-        for pair, (count, _) in counts.items()
-        if pair[0] == state
+        key: (count, close(means.get(key, (0, None))[1]))
+        for key, (count, _) in counts.items()
+        if key[0] == state
     }
 
 
 @given(SEEDS, TEXTS, TEXTS | st.none(), SPANS)
 def test_history(stored, seed, source, target, span):
     records, run = stored(seed)
-    expected = naive.histories(records, span).get((source, target), [])
-    assert run.history(source, target, span).values.tolist() == [
-        list(map(close, row)) for row in expected
+    expected = {
+        (key, row[0]): list(map(close, row[1:]))
+        for key, rows in naive.histories(records, span).items()
+        for row in rows
+        if key[:2] == (source, target)
+    }
+    table = run.history(source, target, span)
+    assert len(table) == len(expected) and table["iteration"].is_monotonic_increasing
+    assert expected == {
+        (naive.identity(source, target, action), iteration): rest
+        for iteration, action, *rest in table.values.tolist()
+    }
+    for action in set(table["action"].dropna()):
+        own = table[table["action"] == action].reset_index(drop=True)
+        assert run.history(source, target, span, action=action).equals(own)
+
+
+@given(SEEDS, st.none() | st.lists(st.integers(-1, 130), max_size=5), SPANS)
+def test_steps(stored, seed, samples, span):
+    records, run = stored(seed)
+    expected = [
+        [number, record["iteration"], step, *named, close(forward), close(backward)]
+        for number, record in naive.in_range(records, span)
+        if samples is None or number in samples
+        for step, (*named, forward, backward) in enumerate(naive.steps(record))
     ]
+    table = run.steps(samples, span).astype(object)
+    for name in ("target", "action"):
+        table[name] = table[name].where(table[name].notna(), None)
+    assert table.values.tolist() == expected
 
 
 @given(SEEDS, st.none() | TEXTS | st.tuples(TEXTS, TEXTS), st.none() | TEXTS, SPANS)

@@ -7,10 +7,10 @@ import math
 import numpy as np
 import pytest
 
-from gflowstate.queries import subgraph
-from gflowstate.queries.trajectories import paths
+from gflowstate.analysis import outline
+from gflowstate.queries import neighbours
 from gflowstate.queries.transitions import Measure
-from tests.support import naive, reference
+from tests.support import cypher, naive, reference
 
 COUNTS = {
     "grid-discovery.jsonl.gz": (16_016, 168_775, 400, 760, 168),
@@ -22,9 +22,12 @@ COUNTS = {
 
 
 @pytest.mark.parametrize("file", COUNTS)
-def test_counts(trained, file):
+def test_counts(database, trained, file):
     info = trained(file).info
-    assert (info.samples, info.steps, info.states, info.transitions, info.objects) == COUNTS[file]
+    query = "MATCH (a:State {run: $run})-[t:TRANSITION]->(b) RETURN count(DISTINCT [a, b]) AS pairs, count(t) AS moves"
+    ((pairs, moves),) = map(dict.values, cypher(database, query, run=info.name))
+    assert (info.samples, info.steps, info.states, pairs, info.objects) == COUNTS[file]
+    assert moves == info.transitions
 
 
 @pytest.mark.parametrize(
@@ -93,23 +96,39 @@ def test_the_original_tools_traps(trained):
     assert len(tetris) == 30 and tetris["state"].str.contains("\n").all()
 
 
-def test_molecule_chains(trained):
+def test_molecule_chains(database, trained):
     run = trained("molecules.jsonl.gz")
     snapshot, best = run.snapshot(), run.ranking(top=1).iloc[-1]["state"]
     assert best == "Cn1cc(C2CCOC2)c(-c2ccc(C3CCNC3)cc2)n1"
-    keys = {key for path in paths(snapshot, np.arange(3_200)) for key in path}
-    assert len(subgraph.links(snapshot, list(keys))) == 28_630
+    links = """MATCH (s:State {run: 'molecules'}) WHERE NOT EXISTS { (s)<-[:ENDS_AT]-() }
+    AND COUNT { MATCH (s)-->(b) RETURN DISTINCT b } = 1 AND COUNT { MATCH (s)<--(a) RETURN DISTINCT a } = 1
+    RETURN count(s) AS by_states, sum(toInteger(COUNT { (s)--() } = 2)) AS by_transitions"""
+    chains = outline.Chains(snapshot.columns)
+    assert cypher(database, links) == [
+        {"by_states": 28_630, "by_transitions": chains.is_link.sum()}
+    ]
     ((sample, _, states),) = run.trajectories(ending=best).to_numpy()
     merged, plain = (
-        subgraph.selected(snapshot, np.array([sample]), merge, 80) for merge in (True, False)
+        outline.selected(chains, np.array([sample]), merge, 80) for merge in (True, False)
     )
     assert len(merged.paths) < len(plain.paths) == len(states) - 1
-    (chain,) = subgraph.edges(snapshot, [max(merged.paths, key=len)], Measure(snapshot.span(None)))
+    (chain,) = neighbours.edges(
+        snapshot, [max(merged.paths, key=len)], Measure(snapshot.columns.span())
+    )
     with gzip.open(reference("molecules.jsonl.gz")) as file:
         record = json.loads(file.readlines()[sample])
     moves = [step for step in naive.steps(record) if step[1] is not None][-len(chain.actions) :]
-    assert chain.value == pytest.approx(math.prod(math.exp(move[2]) for move in moves))
+    assert chain.value == pytest.approx(math.prod(math.exp(move[3]) for move in moves))
     assert len(chain.actions) > 5 and all(chain.actions)
+
+
+def test_every_molecule_is_shown_with_the_steps_that_it_took(trained):
+    run = trained("molecules.jsonl.gz")
+    columns = run.snapshot().columns
+    with gzip.open(reference("molecules.jsonl.gz")) as file:
+        logged = [step for line in file for step in naive.steps(json.loads(line))]
+    shown = zip(logged, columns.labels(columns.steps.transition), strict=True)
+    assert all(step[2] == label for step, label in shown if step[1] is not None)
 
 
 def kinds(run):

@@ -7,14 +7,14 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from gflowstate import GFlowStateError, open_run
-from gflowstate.database import catalogue, migrations
+from gflowstate.database import catalogue
 from gflowstate.database.connection import Database
 from gflowstate.database.schema import GRAPH_FORMAT
 from gflowstate.ingest.importer import import_run
-from tests.support import check_pages, cypher, stored_graph, walk, write_log
+from tests.support import cypher, stored_graph, walk, write_log
 from tests.support.frozen import LOG, thaw
 
-TABLES = ("samples", "validation", "rollouts", "trajectories", "ranking", "bins", "health")
+TABLES = ("samples", "steps", "validation", "rollouts", "trajectories", "ranking", "bins", "health")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,6 @@ def fresh(load):
 
 def check_same(database, old, fresh):
     assert stored_graph(database, old.info.name) == stored_graph(database, fresh.info.name)
-    check_pages(database, old.info.name)
     for table in TABLES:
         assert_frame_equal(getattr(old, table)(), getattr(fresh, table)())
     for metric in ("probability", "variance", "change", "frequency"):
@@ -45,6 +44,8 @@ def test_the_frozen_log_opens_whole(fresh):
 def test_a_frozen_graph_opens_whole(database, fresh, name, version):
     thaw(database, version, name)
     check_same(database, open_run(name), fresh)
+    stale = "MATCH (n) WHERE n.graph IS NOT NULL AND NOT EXISTS { (:GFlowRun {graph: n.graph}) } RETURN n"
+    assert cypher(database, stale) == []
 
 
 @pytest.mark.parametrize("version", range(1, GRAPH_FORMAT + 1))
@@ -60,16 +61,21 @@ def test_a_frozen_graph_grows_with_its_log(database, load, name, tmp_path, versi
 
 
 def test_an_upgrade_that_is_cut_short_is_finished_later(database, fresh, name, monkeypatch):
-    monkeypatch.setattr(migrations, "TRANSACTION_STEPS", 50)
     transact = Database.transact
     for allowed in count(1):
         run, left, finished = f"{name}-{allowed}", iter(range(allowed)), False
         thaw(database, 1, run)
-        with monkeypatch.context() as patch, suppress(StopIteration):
-            patch.setattr(
-                Database, "transact", lambda *call, left=left: (next(left), transact(*call))[1]
-            )
-            finished = open_run(run).info.current
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+
+            def until_cut(*call, left=left):
+                if next(left, None) is None:
+                    raise KeyboardInterrupt
+                return transact(*call)
+
+            patch.setattr(Database, "transact", until_cut)
+            finished = open_run(run).info.complete
+        assert_frame_equal(open_run(run).transitions(), fresh.transitions())
+        import_run(None, run)
         check_same(database, open_run(run), fresh)
         if finished:
             break
@@ -77,8 +83,8 @@ def test_an_upgrade_that_is_cut_short_is_finished_later(database, fresh, name, m
 
 
 def test_newer_formats_are_refused(database, load):
-    with pytest.raises(GFlowStateError, match=r"format 2.*Upgrade"):
-        load([{"kind": "header", "format": 2}, walk("sa")])
+    with pytest.raises(GFlowStateError, match=r"format 3.*Upgrade"):
+        load([{"kind": "header", "format": 3}, walk("sa")])
     info = load([walk("sa")]).info
     set_format = "MATCH (r:Run {name: $run}) SET r.format = $format"
     cypher(database, set_format, run=info.name, format=99)

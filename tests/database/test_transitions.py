@@ -1,5 +1,6 @@
 """Rankings of transitions against a naive computation, over random runs and ranges."""
 
+import math
 import random
 
 import pytest
@@ -7,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gflowstate import open_run
-from gflowstate.ingest import extension
 from gflowstate.ingest.importer import import_run
-from tests.support import check_pages, cypher, naive, stored_graph, walk, write_log
+from tests.support import naive, stored_graph, walk, write_log
 from tests.support.drawn import DIRECTIONS, METRICS, SEEDS, SPANS, close
 
 
@@ -18,9 +18,9 @@ def check_transitions(records, run, metric, direction, lowest, stops, span, limi
     table = run.transitions(metric, direction, lowest, limit, offset, iterations=span, stops=stops)
     best = sorted((value for _, value in expected.values()), reverse=not lowest)
     assert table["value"].tolist() == close(best[offset : offset + limit])
-    assert not table.duplicated(["source", "target"]).any()
-    for source, target, count, value in table[["source", "target", "count", "value"]].to_numpy():
-        assert (count, value) == close(expected[source, target])
+    assert not table.duplicated(["source", "target", "action"]).any()
+    for *key, count, value in table[["source", "target", "action", "count", "value"]].to_numpy():
+        assert (count, value) == close(expected[naive.identity(*key)])
 
 
 @settings(max_examples=150)
@@ -47,56 +47,33 @@ def test_pages_of_transitions_join_up_despite_ties(stored, seed, metric, lowest)
     assert [row for page in pages for row in page.values.tolist()] == whole.values.tolist()
 
 
-def test_long_histories_with_pages_and_tails(database, load, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(extension, "WHOLE_ENTRIES", 100)
-    monkeypatch.setattr(extension, "TAIL_ENTRIES", 40)
-    rng = random.Random(0)
-    records = [
-        walk(
-            "s" + rng.choice("ab") + "c",
-            i,
-            log_pf=[rng.choice([None, -rng.random(), -rng.random()]), -0.7, -rng.random()],
-            log_pb=[0.0, -rng.random()],
-        )
-        for i in [*range(420), 17, 419, *range(420, 470)]
-        for _ in range(3)
+@given(SEEDS, METRICS, SPANS, st.integers(1, 4))
+def test_a_least_count(stored, seed, metric, span, least):
+    records, run = stored(seed)
+    expected = [n for n, _ in naive.values(records, metric, span=span).values() if n >= least]
+    table = run.transitions(metric, limit=1_000, iterations=span, min_count=least)
+    assert sorted(table["count"]) == sorted(expected)
+
+
+def test_two_actions_with_one_result_keep_their_own_probabilities(load):
+    def step(action, p):
+        return walk(["A", "AA"], actions=[action], log_pf=[math.log(p)])
+
+    run = load([step("prepend A", 0.1)] + [step("append A", 0.9)] * 9)
+    assert run.children("A")[["action", "count", "probability"]].values.tolist() == [
+        ["append A", 9, close(0.9)],
+        ["prepend A", 1, close(0.1)],
     ]
-    for start, end in zip(
-        cuts := [0, 150, 230, 400, 700, 800, 901, 1000, 1261, 1300, 1390],
-        [*cuts[1:], None],
-        strict=True,
-    ):
-        import_run(write_log(tmp_path / "log.jsonl", records[start:end], "a"), name)
-        if start:
-            check_pages(database, name)
-    assert cypher(
-        database, "MATCH ()-[t {run: $run}]->() WHERE t.tail_counts IS NOT NULL RETURN t", run=name
-    )
-    assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
-    run = open_run(name)
-    for span in [
-        None,
-        (0, 63),
-        (1, 64),
-        (64, 191),
-        (400, 469),
-        *(sorted(rng.sample(range(470), 2)) for _ in range(6)),
-    ]:
-        for metric in ("probability", "variance", "change", "frequency"):
-            check_transitions(
-                records, run, metric, rng.choice(["forward", "backward"]), False, True, span, 10, 0
-            )
-    assert run.transitions("variance", lowest=True, limit=2)["value"].tolist() == close([0, 0])
-    assert len(run.trajectories(through="s")) == len(records)
+    assert run.history("A", "AA", "prepend A")["forward"].tolist() == close([0.1])
+    assert run.steps()["action"].tolist() == ["prepend A"] + ["append A"] * 9
+    assert run.info.transitions == 2
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_appends_in_any_order_give_the_histories_of_one_import(
-    database, load, name, tmp_path, monkeypatch, seed
+    database, load, name, tmp_path, seed
 ):
     """Stretches with and without unknown steps, which overlap and reach back."""
-    monkeypatch.setattr(extension, "WHOLE_ENTRIES", 128)
-    monkeypatch.setattr(extension, "TAIL_ENTRIES", 30)
     rng = random.Random(seed)
     records, end = [], 0
     for _ in range(25):
@@ -110,7 +87,6 @@ def test_appends_in_any_order_give_the_histories_of_one_import(
         records, end = records + piece, max(end, iterations.stop)
         import_run(write_log(tmp_path / "log.jsonl", piece, "a"), name)
     assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
-    check_pages(database, name)
     for metric in ("probability", "variance", "change", "frequency"):
         for span in (None, sorted(rng.sample(range(end), 2))):
             check_transitions(records, open_run(name), metric, "forward", False, True, span, 2, 0)
@@ -118,7 +94,7 @@ def test_appends_in_any_order_give_the_histories_of_one_import(
 
 @pytest.fixture(scope="module")
 def drifting(load):
-    """Long and short histories with gaps, unknowns, trends and constants, for the bounds to prune."""
+    """Long and short histories with gaps, unknowns, trends and constants, to shortlist from."""
     rng = random.Random(1)
     records = []
     for n in range(100):
@@ -142,13 +118,15 @@ LONG_SPANS = st.lists(st.integers(0, 399), min_size=2, max_size=2).map(sorted)
 @given(
     METRICS, DIRECTIONS, st.booleans(), st.booleans(), LONG_SPANS, st.sampled_from([1, 4, 30, 200])
 )
-def test_bounds_never_drop_a_transition(drifting, metric, direction, lowest, stops, span, limit):
+def test_the_shortlist_never_drops_a_transition(
+    drifting, metric, direction, lowest, stops, span, limit
+):
     check_transitions(*drifting(), metric, direction, lowest, stops, span, limit, 0)
 
 
 @settings(max_examples=30)
 @given(METRICS, DIRECTIONS, st.booleans(), LONG_SPANS)
-def test_bounds_keep_the_order_of_ties(drifting, metric, direction, lowest, span):
+def test_the_shortlist_keeps_the_order_of_ties(drifting, metric, direction, lowest, span):
     top, every = (
         drifting()[1].transitions(metric, direction, lowest, limit, iterations=span)
         for limit in (6, 200)

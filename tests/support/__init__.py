@@ -62,23 +62,20 @@ def cypher(database, query, **parameters):
 
 
 def stored_graph(database, name):
-    """Everything that a query by the run's name can see, with tails folded in and floats rounded."""
+    """Everything that a query by the run's name can see, with states by text and floats rounded."""
 
     def comparable(properties):
-        values = {key: value for key, value in properties.items() if key not in ("run", "graph")}
-        for key in [key for key in values if key.startswith("tail_")]:
-            values[key[5:]] = values.get(key[5:], []) + values.pop(key)
-        # These describe only the folded part, and the query tests check what follows from them.
         return sorted(
             (key, _rounded(value))
-            for key, value in values.items()
-            if not key.endswith(("pages", "_counts"))
+            for key, value in properties.items()
+            if key not in ("run", "graph", "key", "path")
         )
 
     queries = (
         "MATCH (s:State {run: $run}) RETURN s.text AS key, properties(s) AS p",
-        "MATCH (a)-[t:TRANSITION {run: $run}]->(b) RETURN [a.text, b.text] AS key, properties(t) AS p",
-        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(b) RETURN [s.id, b.text] AS key, properties(s) AS p",
+        "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN [a.text, b.text, t.action] AS key, properties(t) AS p",
+        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(b) RETURN [s.id, b.text] + COLLECT { UNWIND s.path AS key "
+        "MATCH (state:State {graph: s.graph, key: key}) RETURN state.text } AS key, properties(s) AS p",
         "MATCH (r:Run {name: $run}) RETURN 0 AS key, r {.status, .samples, .steps, .states, "
         ".transitions, .objects, .validation, .first, .last} AS p",
     )
@@ -86,30 +83,6 @@ def stored_graph(database, name):
     return [
         sorted(((row["key"], comparable(row["p"])) for row in found), key=str) for found in rows
     ]
-
-
-def check_pages(database, name):
-    """The run's GFlowPage nodes hold exactly its long histories, and there are some."""
-    lists = ("iterations", "counts", "log_pf", "log_pb")
-    found = cypher(
-        database,
-        "MATCH (r:Run {name: $run}), (p:GFlowPage {graph: r.graph}) RETURN properties(p) AS p",
-        run=name,
-    )
-    long = cypher(
-        database,
-        "MATCH (s:State {run: $run}) UNWIND [s] + [(s)-[t:TRANSITION]->() | t] AS t "
-        "WITH t WHERE size(t.iterations) >= 64 RETURN properties(t) AS t",
-        run=name,
-    )
-    assert long
-    assert sorted(
-        (p["origin"], p["number"], str([p[key] for key in lists])) for p in (r["p"] for r in found)
-    ) == sorted(
-        (t["origin"], at // 64, str([t[key][at : at + 64] for key in lists]))
-        for t in (r["t"] for r in long)
-        for at in range(0, len(t["iterations"]), 64)
-    )
 
 
 def _rounded(value):

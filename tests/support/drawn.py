@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support import runs
 
-SEEDS = st.integers(0, 3)
+SEEDS = st.integers(0, 5)
 SPANS = st.none() | st.tuples(st.integers(-2, 30), st.integers(0, 40))
 METRICS = st.sampled_from(["probability", "variance", "change", "frequency"])
 DIRECTIONS = st.sampled_from(["forward", "backward"])

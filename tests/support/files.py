@@ -42,7 +42,11 @@ VALIDATION = "state,reward\nNA,2.501\n007,0.25\n,1.0\n#,3.0\n"
 
 
 def read(path=None, validation=None):
-    return list(LogSource(path, validation).read({}))
+    return records_of(LogSource(path, validation))
+
+
+def records_of(source, positions=()):
+    return [record for _, records in source.read(dict(positions)) for record in records]
 
 
 def saved(tmp_path, name, content):

@@ -18,6 +18,9 @@ def thaw(database, version, name, **changes):
 
     def create(query, properties, **parameters):
         renamed = {key: own.get(key, value) for key, value in properties.items()}
+        if "info" in renamed:
+            info = json.loads(renamed["info"])
+            renamed["info"] = json.dumps({key: own.get(key, x) for key, x in info.items()})
         query += " SET x = $properties RETURN elementId(x) AS id"
         return cypher(database, query, properties=renamed, **parameters)[0]["id"]
 

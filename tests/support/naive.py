@@ -14,23 +14,25 @@ def in_range(records, span):
 
 
 def steps(record):
-    """(source, target, log_pf, log_pb) of each move, and of the stop, whose target is None."""
+    """(source, target, action, log_pf, log_pb) of each move, and of the stop, whose target is None."""
     states = record["states"]
-    forward, backward = record.get("log_pf"), record.get("log_pb")
+    forward, backward, labels = (record.get(name) for name in ("log_pf", "log_pb", "actions"))
     found, start = [], 0
 
     def total(values, end):
         part = values[start:end] if values is not None else []
         return sum(part) if part and None not in part else None
 
-    for index in range(1, len(states)):
-        if states[index] != states[index - 1]:
-            found.append(
-                (states[index - 1], states[index], total(forward, index), total(backward, index))
-            )
-            start = index
-    if max(len(forward or ()), len(record.get("actions") or ())) > start:
-        found.append((states[-1], None, total(forward, len(states)), None))
+    def label(end):
+        return ", ".join(filter(None, (labels or [])[start:end])) or None
+
+    for end in range(1, len(states)):
+        if states[end] != states[end - 1]:
+            logs = total(forward, end), total(backward, end)
+            found.append((states[end - 1], states[end], label(end), *logs))
+            start = end
+    if max(len(forward or ()), len(labels or ())) > start:
+        found.append((states[-1], None, label(len(states)), total(forward, len(states)), None))
     return found
 
 
@@ -38,40 +40,45 @@ def path(record):
     return [record["states"][0], *(step[1] for step in steps(record) if step[1] is not None)]
 
 
+def identity(source, target, action):
+    """A state has one stop, whatever it is called."""
+    return source, target, None if target is None else action
+
+
 def histories(records, span=None):
-    """(source, target) -> [(iteration, count, forward, backward)]"""
+    """(source, target, action) -> [(iteration, count, forward, backward)]"""
     taken = defaultdict(lambda: defaultdict(list))
     for _, record in in_range(records, span):
-        for source, target, *logs in steps(record):
-            taken[source, target][record["iteration"]].append(logs)
+        for *transition, forward, backward in steps(record):
+            taken[identity(*transition)][record["iteration"]].append((forward, backward))
 
     def mean(logs):
         known = [math.exp(x) for x in logs if x is not None and x < math.inf]
         return fmean(known) if known else None
 
     return {
-        pair: [
+        transition: [
             (i, len(rows), mean(r[0] for r in rows), mean(r[1] for r in rows))
             for i, rows in sorted(by.items())
         ]
-        for pair, by in taken.items()
+        for transition, by in taken.items()
     }
 
 
 def values(records, metric, direction="forward", span=None, stops=False):
-    """(source, target) -> (count, value), where the value is defined."""
+    """(source, target, action) -> (count, value), where the value is defined."""
     result = {}
-    for pair, history in histories(records, span).items():
+    for key, history in histories(records, span).items():
         count = sum(row[1] for row in history)
         ps = [p for row in history if (p := row[2 if direction == "forward" else 3]) is not None]
-        if pair[1] is None and not stops:
+        if key[1] is None and not stops:
             continue
         if metric == "frequency":
-            result[pair] = count, count
+            result[key] = count, count
         elif metric == "probability" and ps:
-            result[pair] = count, fmean(ps)
+            result[key] = count, fmean(ps)
         elif len(ps) > 1:
-            result[pair] = count, pvariance(ps) if metric == "variance" else ps[-1] - ps[0]
+            result[key] = count, pvariance(ps) if metric == "variance" else ps[-1] - ps[0]
     return result
 
 

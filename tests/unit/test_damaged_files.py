@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from gflowstate.analysis.columns import Columns
 from gflowstate.errors import InputError
-from gflowstate.ingest.chunks import read_chunks
+from gflowstate.ingest.columns import read_columns
 from gflowstate.ingest.source import LogSource
 from gflowstate.logger import limits
 from tests.support import runs, walk, write_log
-from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, saved
+from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, records_of, saved
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -25,14 +26,12 @@ def test_a_log_cut_at_any_byte_gives_its_whole_records_and_then_the_rest(tmp_pat
     whole = gzip.compress(b"".join(lines), 0) if zipped else b"".join(lines)
     for cut in range(len(whole) + 1):
         source = LogSource(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole[:cut]))
-        before = list(source.read({}))
+        before = records_of(source)
         assert len(before) == sum((line if zipped else line[:-1]) in whole[:cut] for line in lines)
         clean = cut in (0, len(whole)) or (not zipped and whole[:cut].endswith((b"}", b"\n")))
         assert bool(source.notes.messages) != clean
-        rest = LogSource(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole)).read(
-            source.positions()
-        )
-        assert before + list(rest) == records
+        rest = LogSource(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole))
+        assert before + records_of(rest, source.positions()) == records
 
 
 def test_damage_in_the_middle_is_named(tmp_path):
@@ -103,13 +102,7 @@ def mutations(data, count):
 def survives(path, validation=None):
     """Whether it was read. Anything but a plain complaint fails the test."""
     try:
-        return bool(
-            list(
-                read_chunks(
-                    LogSource(path, validation), {}, {"samples": 0, "validation": 0, "rollouts": 0}
-                )
-            )
-        )
+        return bool(read_columns(LogSource(path, validation).read({}), Columns()))
     except InputError as error:
         assert "\n" not in str(error) and str((path or validation).name) in str(error)
         return False
@@ -133,7 +126,7 @@ def test_fuzzed_files_are_read_or_refused_plainly(tmp_path, name):
     seed = seeds.get(name) or (tmp_path / f"seed.{name.split('.')[1]}").read_bytes()
     files = (saved(tmp_path, name, data) for data in mutations(seed, 400))
     outcomes = [survives(None, file) if name == "set.csv" else survives(file) for file in files]
-    assert not all(outcomes)
+    assert any(outcomes) and not all(outcomes)
 
 
 def test_any_value_in_any_field_is_read_or_refused_plainly(tmp_path):
@@ -164,6 +157,9 @@ def test_any_value_in_any_field_is_read_or_refused_plainly(tmp_path):
         "log_reward",
         "total_log_pf",
         "format",
+        "config",
+        "condition",
+        "on_policy",
         "environment",
     ]
     bases = [

@@ -12,7 +12,7 @@ import pytest
 from gflowstate.errors import InputError
 from gflowstate.ingest.source import LogSource
 from tests.support import walk, write_log
-from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, saved
+from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, records_of, saved
 
 
 def header(change):
@@ -151,7 +151,7 @@ def test_wrong_steps_are_refused(tmp_path, rows, message):
 @pytest.mark.parametrize("newer", [False, True])
 def test_the_original_tools_database(tmp_path, newer):
     source = LogSource(original(tmp_path / "data.db", newer).parent)
-    assert list(source.read({})) == [
+    assert records_of(source) == [
         {
             "kind": "validation",
             "state": "v",

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from gflowstate import Environment, Logger
-from gflowstate.ingest.source import LogSource
 from gflowstate.logger import log_file
 from tests.support import eventually, walk
+from tests.support.files import read
 
 EXPECTED = [
     walk(
@@ -44,7 +44,7 @@ class Tensor:
 
 
 def logged(folder):
-    return [record for record in LogSource(folder).read({}) if record.get("kind") != "header"]
+    return [record for record in read(folder) if record.get("kind") != "header"]
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Tensor, lambda array: array.tolist()])
@@ -226,4 +226,4 @@ def test_a_vanished_folder_is_reported_and_logging_resumes(tmp_path, caplog, mon
         eventually(lambda: folder.exists() and logged(folder))
     assert [record["iteration"] for record in logged(folder)] == [1]
     assert log.lost == 1 and "1 records were lost" in caplog.text
-    assert json.loads(next(folder.iterdir()).read_text().split("\n")[0])["format"] == 1
+    assert json.loads(next(folder.iterdir()).read_text().split("\n")[0])["format"] == 2

@@ -28,7 +28,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finite = np.where(np.isinf(logs), np.nan, logs)
         np.fmax.at(extremes[0], columns.owner, finite)
         np.fmin.at(extremes[1], columns.owner, finite)
-    highest, lowest = (pd.Series(values)[samples.index] for values in extremes)
+    highest, lowest = extremes[:, samples["sample"]]
 
     def report(kind: str, rows: pd.DataFrame, what: str, advice: str) -> Iterator[Finding]:
         if len(rows):
@@ -51,13 +51,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield from report(
             "suspect_log",
             samples[highest > POSITIVE_LOG],
-            f"have a positive log-probability (up to {highest.max():.3g})",
+            f"have a positive log-probability (up to {np.fmax.reduce(highest):.3g})",
             "Check that you log log-probabilities, not logits, probabilities or a placeholder.",
         )
     yield from report(
         "suspect_log",
         samples[((lowest <= STAND_IN_LOG) & (lowest % 1 == 0)) | (lowest < UNDERFLOW_LOG)],
-        f"have a log-probability that looks like a stand-in for a masked action ({lowest.min():.6g})",
+        f"have a log-probability that looks like a stand-in for a masked action ({np.fmin.reduce(lowest):.6g})",
         "Check that the masks allow each action taken, forwards and backwards.",
     )
     yield from report(

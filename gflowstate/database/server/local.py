@@ -132,7 +132,10 @@ class LocalServer:
             self._set_password(command)
         command += [
             f"-Xmx{heap // MIB}m",
+            f"-Xms{heap // MIB}m",
             "-XX:+UseParallelGC",
+            "-XX:+IgnoreUnrecognizedVMOptions",  # only Linux has the next one
+            "-XX:+UseTransparentHugePages",
             "-XX:+ExitOnOutOfMemoryError",
             *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED_PACKAGES),
             "org.neo4j.server.CommunityEntryPoint",

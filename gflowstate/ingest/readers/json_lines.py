@@ -11,12 +11,15 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from gflowstate.ingest.readers.base import Notes, Position, Reader
 from gflowstate.logger import limits
 from gflowstate.logger.records import Record
 
 JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 BLANK_LINES = 100_000
+_CUT = object()
 
 
 def _digest(line: bytes) -> str:
@@ -98,11 +101,22 @@ class JsonLinesReader(Reader):
 
     def _parse(self, line: bytes) -> Record | None:
         """None for a last line that its writer has not finished."""
-        place = self._place()
         if len(line) > limits.RECORD_VALUES:
             self._check_size(line)
         try:
-            raw: Any = json.loads(line.decode("utf-8-sig"))
+            raw: Any = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            # Python's own parser is slower, but knows NaN and Infinity.
+            if (raw := self._parse_leniently(line)) is _CUT:
+                return None
+        if self._kind and isinstance(raw, dict):
+            raw.setdefault("kind", self._kind)
+        return self.checked(self._place(), raw)
+
+    def _parse_leniently(self, line: bytes) -> Any:
+        place = self._place()
+        try:
+            return json.loads(line.decode("utf-8-sig"))
         except RecursionError:
             raise self.error(place, "its lists or objects are nested too deeply") from None
         except ValueError as error:
@@ -110,7 +124,7 @@ class JsonLinesReader(Reader):
             # More after a whole object is not a cut: the lines end in something else.
             started = started and getattr(error, "msg", "") != "Extra data"
             if not line.endswith(b"\n") and (started or codecs.BOM_UTF8.startswith(line)):
-                return None
+                return _CUT
             if isinstance(error, UnicodeDecodeError):
                 raise self.error(place, "not UTF-8 text") from None
             reason = (
@@ -119,9 +133,6 @@ class JsonLinesReader(Reader):
                 else "a number is too long"
             )
             raise self.error(place, f"not one JSON object on one line ({reason})") from None
-        if self._kind and isinstance(raw, dict):
-            raw.setdefault("kind", self._kind)
-        return self.checked(place, raw)
 
     def _check_size(self, line: bytes) -> None:
         if len(line) > limits.RECORD_BYTES:

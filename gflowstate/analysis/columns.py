@@ -88,6 +88,8 @@ class Columns:
     config: Mapping[str, Any] = field(default_factory=dict)
     pooled: bool = False
     """Whether one transition stands for all actions between two states, as in a merged graph."""
+    condition_metric: str | None = None
+    """A custom metric that counts as the samples' condition, and so not among their metrics."""
 
     def size(self, table: str) -> int:
         return int(self.tables[table].num_rows)
@@ -120,13 +122,15 @@ class Columns:
     def metrics(self) -> list[str]:
         """The names of the samples' custom metrics."""
         names = self._public_names("samples")
-        return [names[name] for name in names if name.startswith(METRIC)]
+        metrics = [names[name] for name in names if name.startswith(METRIC)]
+        return [name for name in metrics if name not in self.conditions]
 
     @cached_property
     def conditions(self) -> list[str]:
         """The columns of `samples` that hold its condition."""
         names = self._public_names("samples")
-        return [names[name] for name in names if name.startswith(CONDITION) or name == "condition"]
+        chosen = ("condition", self.condition_metric and METRIC + self.condition_metric)
+        return [names[name] for name in names if name.startswith(CONDITION) or name in chosen]
 
     @cached_property
     def objects(self) -> Ints:

@@ -7,6 +7,7 @@ learns that it is out of date.
 import json
 import secrets
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import pyarrow as pa
 
@@ -62,7 +63,7 @@ def store(database: Database, info: RunInfo, columns: Columns) -> RunInfo:
             part, block = table.slice(first, most), f"{PREFIX}{secrets.token_hex(8)}"
             put(database, info.graph, block, encode(part))
             blocks.append([block, part.num_rows])
-    return replace(info, blocks=json.dumps(listed), config=json.dumps(columns.config))
+    return replace(info, blocks=json.dumps(listed))
 
 
 def prune(database: Database, info: RunInfo) -> None:
@@ -80,7 +81,8 @@ def load(database: Database, info: RunInfo, earlier: Stored | None = None) -> St
 
 
 def _read(database: Database, info: RunInfo, earlier: Stored | None) -> Columns | None:
-    if earlier and (earlier.info.blocks, earlier.info.config) == (info.blocks, info.config):
+    content = attrgetter("blocks", "config", "condition")
+    if earlier and content(earlier.info) == content(info):
         return earlier.columns
     held = json.loads(earlier.info.blocks) if earlier else {}
     tables = dict(Columns().tables)
@@ -95,4 +97,5 @@ def _read(database: Database, info: RunInfo, earlier: Stored | None) -> Columns 
                 return None
             parts += [decode(found[block]) for block in names]
         tables[name] = stacked(parts).combine_chunks()
-    return Columns(tables, json.loads(info.config)) if tables["samples"].num_rows else None
+    columns = Columns(tables, json.loads(info.config), condition_metric=info.condition)
+    return columns if columns.size("samples") else None

@@ -36,6 +36,8 @@ class RunInfo:
     blocks: str = field(default="{}", repr=False)
     """The names and sizes of each table's blocks, as JSON."""
     config: str = "{}"
+    condition: str | None = None
+    """The custom metric that counts as the condition."""
     environment: str | None = None
     samples: int = 0
     steps: int = 0

@@ -1,7 +1,7 @@
 """The same samples with merged states: at a lower precision, or grouped by an attribute."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,8 @@ def merged(
 ) -> Merged:
     """Only what an `earlier` version of the run did not have is merged. Samples keep their numbers."""
     base = earlier.columns if earlier else Columns(pooled=True)
-    numbering = Numbering(Columns({**base.tables, "actions": columns.tables["actions"]}, {}, True))
+    tables = {**base.tables, "actions": columns.tables["actions"]}
+    numbering = Numbering(replace(columns, tables=tables, pooled=True))
     parts = [earlier.keys if earlier else np.empty(0, np.int32)]
     texts = columns.tables["states"]["text"]
     for start in range(len(parts[0]), len(texts), BATCH_STATES):

@@ -192,6 +192,8 @@ def counted(info: RunInfo, columns: Columns) -> RunInfo:
     first, last = columns.span()
     return replace(
         info,
+        config=json.dumps(columns.config),
+        condition=columns.condition_metric,
         samples=columns.size("samples"),
         steps=int(np.count_nonzero(is_move[columns.steps.transition])),
         states=int(np.count_nonzero(visited)),

@@ -87,6 +87,10 @@ def import_(
         str | None,
         Option(help="grid, sequence, molecule, crystal, an entry point or file.py:Class."),
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="Read a field, such as reward, from this column."),
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite the run of this name.")] = False,
     follow: Annotated[bool, Option("--follow", help="Keep importing as the log grows.")] = False,
 ) -> None:
@@ -96,7 +100,12 @@ def import_(
     from gflowstate.queries import projections
     from gflowstate.queries.snapshot import Snapshot
 
+    pairs = [given.partition("=") for given in column or []]
+    columns = {field: name for field, _, name in pairs if field and name}
+    if len(columns) < len(pairs):
+        raise InputError("--column takes FIELD=NAME, such as reward=score, once for each field.")
     options: dict[str, Any] = {
+        "columns": columns,
         "validation": validation,
         "environment": environment,
         "replace": replace,

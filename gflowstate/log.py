@@ -15,6 +15,7 @@ from gflowstate.database.blocks import Stored
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
 from gflowstate.ingest import importer
+from gflowstate.ingest.readers.formats import ColumnNames
 from gflowstate.ingest.source import LogSource, default_name
 from gflowstate.progress import silent
 from gflowstate.queries import projections, trajectories, transitions
@@ -26,11 +27,14 @@ FROZEN_TRANSITIONS = 5
 
 
 def read_log(
-    path: str | Path, validation: str | Path | None = None, environment: str | None = None
+    path: str | Path,
+    validation: str | Path | None = None,
+    environment: str | None = None,
+    columns: ColumnNames | None = None,
 ) -> "LoggedRun":
     """A run straight from its log folder or file. It needs neither Neo4j nor Java."""
     source, empty = (
-        LogSource(path, validation),
+        LogSource(path, validation, columns),
         Stored(RunInfo(default_name(Path(path))), Columns()),
     )
     read = importer.read(source, empty, importer.checked_environment(environment), silent).stored

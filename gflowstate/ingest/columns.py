@@ -187,7 +187,9 @@ def _features(records: Sequence[Record]) -> dict[str, Any]:
     """Compressed one by one: fingerprints shrink fiftyfold, and few vectors are needed at once."""
     vectors = [record.get("features") or () for record in records]
     return {
-        "packed_features": [zlib.compress(np.array(v, float).data, 1) if v else None for v in vectors],
+        "packed_features": [
+            zlib.compress(np.array(v, float).data, 1) if v else None for v in vectors
+        ],
         "feature_count": list(map(len, vectors)),
     }
 

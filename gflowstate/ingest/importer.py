@@ -26,6 +26,7 @@ from gflowstate.environments import registry
 from gflowstate.errors import InputError, shorten
 from gflowstate.ingest import writer
 from gflowstate.ingest.columns import read_columns
+from gflowstate.ingest.readers.formats import ColumnNames
 from gflowstate.ingest.source import LogSource, default_name
 from gflowstate.logger import limits
 from gflowstate.progress import Progress, progress_bars, silent
@@ -57,6 +58,7 @@ def import_run(
     *,
     validation: str | Path | None = None,
     environment: str | None = None,
+    columns: ColumnNames | None = None,
     replace: bool = False,
     progress: Progress = silent,
     held: Stored | None = None,
@@ -65,7 +67,7 @@ def import_run(
 
     `held` is an earlier version of the run, which spares reading it again.
     """
-    source = LogSource(path, validation)
+    source = LogSource(path, validation, columns)
     if path is None and (run is None or replace):
         raise InputError("Name the log to import, or with --run a run to add a validation set to.")
     name = default_name(Path(path or "")) if run is None else run

@@ -6,35 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from gflowstate.errors import InputError
-from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
-from gflowstate.ingest.readers.json_lines import JsonLinesReader
-from gflowstate.ingest.readers.original import read_original
-from gflowstate.ingest.readers.step_table import read_table
-from gflowstate.ingest.readers.validation import read_validation_table
+from gflowstate.ingest.readers import formats
+from gflowstate.ingest.readers.base import Notes, Reader
+from gflowstate.ingest.readers.formats import ColumnNames, ending, unzipped
 from gflowstate.logger.records import Record
 
-JSON_LINES = (".jsonl", ".ndjson", ".json")
-TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
-DATABASES = (".db", ".sqlite", ".sqlite3")
 VALIDATION = "/validation"  # no file has this name
-
-
-def _unzipped(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def _ending(path: Path) -> str:
-    return _unzipped(path).suffix.lower()
 
 
 def default_name(path: Path) -> str:
     path = path.resolve()
-    known = path.is_file() and _ending(path) in JSON_LINES + TABLES + DATABASES
-    return _unzipped(path).stem if known else path.name
+    known = path.is_file() and ending(path) in formats.ENDINGS
+    return unzipped(path).stem if known else path.name
 
 
 class LogSource:
-    def __init__(self, log: str | Path | None, validation_set: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        log: str | Path | None,
+        validation_set: str | Path | None = None,
+        columns: ColumnNames | None = None,
+    ) -> None:
         path, validation = (
             None if given is None else Path(given) for given in (log, validation_set)
         )
@@ -48,6 +40,8 @@ class LogSource:
         self._done: dict[str, Any] = {}
         self._reader: Reader | None = None
         self._bytes_done = self._bytes_current = self._bytes_total = 0
+        self._columns = dict(columns or {})
+        formats.check_columns(self._columns, filter(None, [*self.files(), self._validation]))
 
     @property
     def fraction(self) -> float:
@@ -56,7 +50,7 @@ class LogSource:
 
     def positions(self) -> dict[str, Any]:
         current = (
-            {_unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
+            {unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
         )
         return self._done | current
 
@@ -66,7 +60,7 @@ class LogSource:
         if self._validation:
             yield VALIDATION, self._read_validation(self._validation)
         files = self.files()
-        names = {_unzipped(file).name for file in files}
+        names = {unzipped(file).name for file in files}
         if (gone := positions.keys() - names - {VALIDATION}) and names - positions.keys():
             # The folder may have been cleared for another training, or a file renamed.
             raise InputError(
@@ -76,46 +70,24 @@ class LogSource:
         self._bytes_total = sum(file.stat().st_size for file in files)
         for file in files:
             self._bytes_current = file.stat().st_size
-            self._reader = self._open(file, positions.get(_unzipped(file).name))
-            yield _unzipped(file).name, self._reader
+            self._reader = formats.open_log(
+                file, positions.get(unzipped(file).name), self.notes, self._columns
+            )
+            yield unzipped(file).name, self._reader
             self._done, self._reader = self.positions(), None
             self._bytes_done += self._bytes_current
 
     def files(self) -> list[Path]:
         if self._path is None or not self._path.is_dir():
             return [self._path] if self._path else []
-        visible = [
-            file
-            for file in sorted(self._path.iterdir())
-            if file.is_file() and not file.name.startswith(".") and file != self._validation
-        ]
-        for endings in ((".jsonl", ".ndjson"), (".parquet", ".pq"), DATABASES):
-            # A file beside its own gzipped copy is read once.
-            found = {_unzipped(file): file for file in visible[::-1] if _ending(file) in endings}
-            if found:
-                return [found[name] for name in sorted(found)]
-        return []
-
-    def _open(self, file: Path, position: Position | None) -> Reader:
-        if _ending(file) in JSON_LINES:
-            return JsonLinesReader(file, position, self.notes)
-        if file.suffix.lower() in TABLES + DATABASES:
-            raw = read_table if file.suffix.lower() in TABLES else read_original
-            return WholeFileReader(file, position, self.notes, raw)
-        raise InputError(
-            f"{file}: its name must end in .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db."
-        )
+        return [file for file in formats.log_files(self._path) if file != self._validation]
 
     def _read_validation(self, file: Path) -> Iterator[Record]:
         with file.open("rb") as content:
             digest = file_digest(content, lambda: blake2b(digest_size=8)).hexdigest()
         if self._done.get(VALIDATION) == digest:
             return
-        reader: Reader
-        if _ending(file) in JSON_LINES:
-            reader = JsonLinesReader(file, None, self.notes, kind="validation")
-        else:
-            reader = WholeFileReader(file, None, self.notes, read_validation_table)
+        reader = formats.open_validation(file, self.notes, self._columns)
         count = 0
         for record in reader:
             if record.get("kind") == "validation":

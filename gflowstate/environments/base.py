@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gflowstate.environments import number_lists
 from gflowstate.errors import shorten
 
 
@@ -26,6 +27,10 @@ class Environment:
             return state
         # Printing an array rounds it and elides its middle, which would merge distinct states.
         return str(state.tolist() if hasattr(state, "tolist") else state)
+
+    def canonical(self, text: str) -> str:
+        """A key that all spellings of one object share, to match validation objects to samples."""
+        return number_lists.canonical(text)
 
     def features(self, texts: Sequence[str]) -> Any:
         """An array of shape (len(texts), features)."""

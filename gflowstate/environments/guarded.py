@@ -48,6 +48,9 @@ class GuardedEnvironment:
         plain = Picture(Environment().summarize(texts))
         return self._call("summarize", lambda: _picture(self._inner.summarize(texts)), plain)
 
+    def canonical(self, text: str) -> str:
+        return self._call("canonical", lambda: _text(self._inner.canonical(text)), text)
+
     def attributes(self, text: str) -> Mapping[str, Any]:
         return self._call("attributes", lambda: dict(self._inner.attributes(text)), {})
 
@@ -86,6 +89,12 @@ class GuardedEnvironment:
 
 def _message(name: str, error: Exception) -> str:
     return f"The environment's {name}() raised {type(error).__name__}: {shorten(str(error), 200)}"
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"it returned a {type(value).__name__}, not text")
+    return value
 
 
 def _picture(content: object) -> Picture:

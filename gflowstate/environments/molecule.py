@@ -52,6 +52,13 @@ class Molecule(Environment):
 
         return str(Chem.MolToSmiles(state))
 
+    def canonical(self, text: str) -> str:
+        """RDKit's canonical SMILES."""
+        from rdkit import Chem
+
+        molecule = parse(text.strip())
+        return text if molecule is None else str(Chem.MolToSmiles(molecule))
+
     def features(self, texts: Sequence[str]) -> Any:
         """Morgan fingerprints of radius 2."""
         import numpy as np

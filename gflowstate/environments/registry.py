@@ -14,6 +14,7 @@ ENTRY_POINT_GROUP = "gflowstate.environments"
 BUILT_IN = {
     "text": ("base", "Environment"),
     "grid": ("grid", "Grid"),
+    "vector": ("vector", "Vector"),
     "sequence": ("sequence", "Sequences"),
     "molecule": ("molecule", "Molecule"),
     "crystal": ("crystal", "Crystal"),

@@ -50,6 +50,8 @@ def read_columns(
                 environment = environment or record.get("environment")
                 config |= record.get("config", {})
                 continue
+            if kind == "clock":
+                continue
             record["writer"] = writer
             batch[kind].append(record)
             states = record.get("states") or [record["state"]]

@@ -6,11 +6,19 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 FLUSH_SECONDS = 0.25
 RETRY_SECONDS = 2.0
 BACKLOG_BYTES = 256 * 2**20
+CLOCK_SECONDS = 2.0
+CLOCK = b'{"kind":"clock","time":'
+
+
+def clock(seconds: float) -> bytes:
+    """Clock records show when a writer was at work, which tells ranks from a script run twice."""
+    return b"%b%.6f}\n" % (CLOCK, seconds)
 
 
 class LogFile:
@@ -21,6 +29,8 @@ class LogFile:
         self._backlog: deque[bytes] = deque()
         self._queued = self._dropped = self._vanished = 0
         self._failing = False
+        self._clocked = 0.0
+        self.last_write = time.time()
         self._counting = threading.Lock()
         self._writing = threading.Lock()
         self._closed = threading.Event()
@@ -36,6 +46,9 @@ class LogFile:
             else:
                 self._queued += size
                 self._backlog.extend(lines)
+                self.last_write = time.time()
+                if abs(self.last_write - self._clocked) >= CLOCK_SECONDS:
+                    self._add_clock(self.last_write)
 
     def flush(self) -> None:
         with self._writing:
@@ -51,15 +64,22 @@ class LogFile:
                         f"to {BACKLOG_BYTES >> 20} MB of records are kept until it can."
                     )
 
-    def close(self) -> int:
+    def close(self, ended: float) -> int:
         """The number of records that were lost."""
         self._closed.set()
+        with self._counting:
+            self._add_clock(ended)
         self.flush()
         if not os.path.exists(self._path):
             self._vanished += self._records
-        if lost := self._dropped + self._vanished + len(self._backlog):
+        if lost := self._dropped + self._vanished + _count(self._backlog):
             _warn(f"{lost:,} records were lost: they could not be kept in {self.folder}.")
         return lost
+
+    def _add_clock(self, seconds: float) -> None:
+        self._clocked = seconds
+        self._backlog.append(line := clock(seconds))
+        self._queued += len(line)
 
     def _keep_flushing(self) -> None:
         while not self._closed.wait(RETRY_SECONDS if self._failing else FLUSH_SECONDS):
@@ -87,11 +107,15 @@ class LogFile:
             while start < len(data):
                 start += file.write(data[start:])
         self._size += len(data)
-        self._records += len(lines)
+        self._records += _count(lines)
         self._unwritten = b""
         with self._counting:
             for _ in lines:
                 self._queued -= len(self._backlog.popleft())
+
+
+def _count(lines: Iterable[bytes]) -> int:
+    return sum(not line.startswith(CLOCK) for line in lines)
 
 
 def _warn(message: str) -> None:

@@ -3,18 +3,23 @@
 import atexit
 import json
 import os
+import secrets
+import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from gflowstate.environments import registry
 from gflowstate.errors import InputError
 from gflowstate.logger import batches, limits, records
 from gflowstate.logger.batches import plain
-from gflowstate.logger.log_file import LogFile
+from gflowstate.logger.log_file import LogFile, clock
 from gflowstate.logger.records import FieldError, Record
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_IMPORTED_BY = os.getpid()
+Self = TypeVar("Self", bound="Logger")
 
 
 def line(record: Record) -> bytes:
@@ -30,6 +35,12 @@ def header(environment: str | None, config: Any = None) -> Record:
         "environment": environment if named else None,
         "config": None if config is None else records.settings(config),
     }
+
+
+def _in_worker() -> bool:
+    """Whether this process may end without running exit handlers, as forks and pools do."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return os.getpid() != _IMPORTED_BY or bool(multiprocessing and multiprocessing.parent_process())
 
 
 class Logger:
@@ -48,10 +59,22 @@ class Logger:
         self.folder = Path(folder).expanduser().resolve()
         self.lost = 0
         """After closing, the number of records that could not be written."""
-        self._header = line(header(environment if by_name else None, config))
-        self._file: LogFile | None = LogFile(self.folder, self._header)
-        self._owner = os.getpid()
-        atexit.register(self.close)
+        self._spec = registry.absolute(environment or "text") if by_name else None
+        first = header(environment if by_name else None, config) | {"job": secrets.token_hex(8)}
+        self._header = line(first) + clock(time.time())
+        self._closed = self._is_copy = False
+        self._file: LogFile | None = None
+        self._open_file()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy writes a file of its own. A class from `file.py` is found again by its name."""
+        state = vars(self) | {"_file": None, "_is_copy": True, "lost": 0}
+        return state | {"environment": None} if self._spec else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._spec:
+            self.environment = registry.load(self._spec)
 
     def add(
         self,
@@ -145,16 +168,20 @@ class Logger:
         self._open_file().flush()
 
     def close(self) -> None:
-        file, self._file = self._file, None
-        if file and file.pid == os.getpid():
-            self.lost = file.close()
-        atexit.unregister(self.close)
+        self._close(time.time())
 
-    def __enter__(self) -> Self:
+    def __enter__(self: Self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _close(self, ended: float | None = None) -> None:
+        """One that is left open until exit, as in a notebook, ended with its last record."""
+        file, self._file, self._closed = self._file, None, True
+        if file and file.pid == os.getpid():
+            self.lost = file.close(ended or file.last_write)
+        atexit.unregister(self._close)
 
     def _texts(self, states: Any) -> list[str]:
         if not isinstance(states := plain(states), list):
@@ -178,12 +205,13 @@ class Logger:
             raise FieldError("states", f"makes a record of over {limits.RECORD_BYTES >> 20} MB")
         file = self._open_file()
         file.write(lines)
-        if os.getpid() != self._owner:
-            file.flush()  # forked workers often end without running exit handlers
+        if self._is_copy or _in_worker():
+            file.flush()
 
     def _open_file(self) -> LogFile:
-        if self._file is None:
+        if self._closed:
             raise InputError("This Logger is closed.")
-        if self._file.pid != os.getpid():
+        if self._file is None or self._file.pid != os.getpid():
             self._file = LogFile(self.folder, self._header)
+            atexit.register(self._close)
         return self._file

@@ -19,7 +19,8 @@ FIELDS = {
     "trajectory": TRAJECTORY_FIELDS,
     "rollout": TRAJECTORY_FIELDS,
     "validation": OBJECT_FIELDS | {"state"},
-    "header": frozenset({"kind", "format", "environment", "config"}),
+    "header": frozenset({"kind", "format", "environment", "config", "job"}),
+    "clock": frozenset({"kind", "time"}),
 }
 PLAIN_NUMBERS = {float, type(None)}
 
@@ -44,6 +45,8 @@ def check(raw: Any, ignored: set[str] | None = None) -> Record:
     kind = record.get("kind")
     if kind == "header":
         return _header(record)
+    if kind == "clock":
+        return _clock(record)
     for name in SCALARS:
         if name in record and type(record[name]) is not float:
             record[name] = number(name, record[name])
@@ -92,8 +95,16 @@ def _header(record: Record) -> Record:
             "Upgrade GFlowState"
         )
     _texts("environment", [record.get("environment", "")])
+    _texts("job", [record.get("job", "")], limits.NAME_CHARACTERS)
     if "config" in record:
         record["config"] = settings(record["config"])
+    return record
+
+
+def _clock(record: Record) -> Record:
+    record["time"] = number("time", _required(record, "time"))
+    if not math.isfinite(record["time"]):
+        raise FieldError("time", f"must be finite, not {record['time']}")
     return record
 
 

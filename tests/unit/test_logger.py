@@ -44,7 +44,7 @@ class Tensor:
 
 
 def logged(folder):
-    return [record for record in read(folder) if record.get("kind") != "header"]
+    return [record for record in read(folder) if record.get("kind") not in ("header", "clock")]
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Tensor, lambda array: array.tolist()])

@@ -2,16 +2,14 @@
 
 import argparse
 import os
-import statistics
 import tempfile
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks import baselines, extremes, generate, in_browser, measures
+from benchmarks import extremes, generate, importing, in_browser, measures
 from benchmarks.table import Table
 from gflowstate import open_run
-from gflowstate.database.connection import connect
 from gflowstate.database.server.local import LocalServer
 from gflowstate.queries import projections
 from tests.support.app import launch_chromium
@@ -29,25 +27,16 @@ def shape_figures(
     warming = generate.write(
         folder / f"{shape}-warming.jsonl", generate.records(shape, min(2 * 10**5, SIZES[sizes[-1]]))
     )
-    measures.importing(warming, None)
-    baselines.bare_import(connect(), warming, open_run(warming.stem).info)
+    importing.importing(warming, None)
     for size in sizes:
-        label = f"{shape} {size}"
         log = logs[size] = generate.write(
             folder / f"{shape}-{size}.jsonl", generate.records(shape, SIZES[size])
         )
-        names = [log.stem] + [f"{log.stem}-{n}" for n in range(1, 1 if size == "1e7" else slow)]
-        times = [measures.importing(log, generate.ENVIRONMENTS[shape], name) for name in names]
-        imports[size], checking, memory = map(statistics.median, zip(*times, strict=True))
-        run = open_run(log.stem)
-        projections.projection(run.snapshot(), None)  # as `gflowstate import` does
+        imports[size], memory = importing.importing(log, generate.ENVIRONMENTS[shape])
+        projections.projection(open_run(log.stem).snapshot(), None)  # as `gflowstate import` does
         if size == "1e7":
-            table.timed(f"Import, {label}", imports[size], imports.get("1e6"), 12)
-            table.size(f"Importer's peak memory, {label}", memory, MEMORY_TARGET)
-        else:
-            bare = statistics.median(baselines.bare_import(connect(), log, run.info) for _ in names)
-            table.timed(f"Import, {label}", imports[size], bare, 2 if size == "1e6" else None)
-            table.timed(f"Checking the log alone, {label}", checking, bare)
+            table.timed(f"Import, {shape} {size}", imports[size], imports.get("1e6"), 12)
+            table.size(f"Importer's peak memory, {shape} {size}", memory, MEMORY_TARGET)
         if size == "1e4":
             alone = measures.lookups(log.stem, repeats)
 
@@ -73,13 +62,7 @@ def shape_figures(
     table.size(f"App's peak memory, {shape} {largest}", memory, MEMORY_TARGET)
     extremes.large_selection(table, browser, logs[largest].stem, SIZES[largest] // 100)
 
-    appends = [
-        measures.appending(logs[size], shape, SIZES[size], 2 * repeats)
-        for size in dict.fromkeys(["1e4", largest])
-    ]
-    table.timed(f"Append 1,000 steps, {shape} {largest}", appends[-1], appends[0], 3)
-    if "1e6" in logs:
-        table.size(f"Disk per million steps, {shape}", measures.disk_per_million_steps(logs["1e6"]))
+    importing.following(table, logs[largest], shape, largest, 8 * repeats)
     for log in logs.values():
         log.unlink()
 
@@ -94,6 +77,9 @@ def main() -> None:
     parser.add_argument(
         "--no-extremes", action="store_true", help="skip the runs of unusual shapes"
     )
+    parser.add_argument(
+        "--no-beside", dest="beside", action="store_false", help="skip the comparison with 0.2.0"
+    )
     options = parser.parse_args()
     sizes = sorted({"1e4", *options.sizes})
     largest = SIZES[sizes[-1]]
@@ -103,6 +89,9 @@ def main() -> None:
         os.environ.update(GFLOWSTATE_HOME=str(folder / "home"), NEO4J_URI="")
         try:
             measures.logging(table, folder)
+            for shape in options.shapes if options.beside else ():
+                slow = min(options.repeats, SLOW_REPEATS)
+                importing.beside_earlier(table, folder, shape, sizes[:2][-1], slow)
             for shape in options.shapes:
                 shape_figures(table, browser, folder, shape, sizes, options.repeats)
             if not options.no_extremes:

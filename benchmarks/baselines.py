@@ -1,7 +1,5 @@
 """The plain ways of doing each job, against which the product is measured."""
 
-import json
-import time
 from pathlib import Path
 
 import numpy as np
@@ -9,35 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
-
-from gflowstate.database.catalogue import RunInfo
-from gflowstate.database.connection import Database
-
-BATCH = 20_000
-CREATE = """
-UNWIND $nodes AS id CREATE (n:Baseline {id: id})
-WITH collect(n) AS nodes
-UNWIND $relationships AS i WITH i, nodes[i] AS a, nodes[i - 1] AS b
-CREATE (a)-[:BASELINE {id: i}]->(b)
-"""
-
-
-def bare_import(database: Database, log: Path, info: RunInfo) -> float:
-    """Seconds to parse the file and create as many nodes and relationships: one number on each,
-    no index and no look-up."""
-    started = time.perf_counter()
-    with log.open() as file:
-        for line in file:
-            json.loads(line)
-    nodes, relationships = info.states + info.samples, info.transitions + info.samples
-    with database.session() as session:
-        for start in range(0, nodes, BATCH):
-            size = min(BATCH, nodes - start)
-            links = [i % size for i in range(size * relationships // nodes)]
-            session.run(
-                CREATE, nodes=list(range(start, start + size)), relationships=links
-            ).consume()
-    return time.perf_counter() - started
 
 
 def flat_steps(log: Path) -> pd.DataFrame:

@@ -4,7 +4,8 @@ import statistics
 import time
 from pathlib import Path
 
-from benchmarks import generate, in_browser, measures
+from benchmarks import generate, in_browser
+from benchmarks.importing import importing
 from benchmarks.table import Table, median_seconds
 from gflowstate import open_run
 from gflowstate.queries import projections
@@ -12,7 +13,7 @@ from tests.support.app import App, Screen
 
 
 def many_children(table: Table, browser: object, folder: Path, children: int) -> None:
-    measures.importing(generate.write(folder / "wide.jsonl", generate.wide(children)), None)
+    importing(generate.write(folder / "wide.jsonl", generate.wide(children)), None)
     run = open_run("wide")
     table.timed(
         f"{children:,} children: `children()`", median_seconds(lambda _: run.children("root"), 5)
@@ -44,7 +45,7 @@ def large_selection(table: Table, browser: object, name: str, size: int) -> None
 
 def many_features(table: Table, browser: object, folder: Path, objects: int) -> None:
     label = f"{objects:,} objects with 2,048 features"
-    seconds, _, memory = measures.importing(generate.featured(folder / "featured", objects), None)
+    seconds, memory = importing(generate.featured(folder / "featured", objects), None)
     table.timed(f"{label}: import", seconds)
     table.size(f"{label}: importer's peak memory", memory)
     snapshot = open_run("featured").snapshot()

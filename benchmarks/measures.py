@@ -1,24 +1,15 @@
-"""Logging, importing and querying."""
+"""Logging and querying."""
 
 import json
-import os
-import resource
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
-from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks import baselines, generate
 from benchmarks.table import Table, median_seconds
 from gflowstate import Logger, open_run
-from gflowstate.database.server.local import LocalServer
-from gflowstate.ingest.importer import import_run
 from gflowstate.queries.transitions import METRICS
 
 
@@ -38,67 +29,10 @@ def logging(table: Table, folder: Path) -> None:
     table.timed("Logging 16 grid trajectories", ours / 100, plain / 100, 3)
 
 
-class Import(NamedTuple):
-    seconds: float
-    checking: float
-    """The seconds before anything is written."""
-    memory: int
-
-
-def _import(log: Path, environment: str | None, name: str | None) -> Import:
-    started, reached = time.perf_counter(), {}
-
-    def progress(stage: str, _: float) -> None:
-        reached[stage] = time.perf_counter() - started
-
-    import_run(log, name, environment=environment, progress=progress)
-    return Import(time.perf_counter() - started, reached["Checking the log"], peak_memory())
-
-
-def peak_memory(pid: int | str = "self") -> int:
-    """On Linux; elsewhere only that of this process is known."""
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if pid == "self" else 0
-    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
-
-
-def importing(log: Path, environment: str | None, name: str | None = None) -> Import:
-    """In a process of its own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_import, log, environment, name).result()
-
-
-def disk_per_million_steps(log: Path) -> float:
-    """In a server of its own: one that holds other runs has free space to fill first."""
-    home = log.with_suffix(".home")
-    server = LocalServer(home)
-
-    def used() -> int:
-        server.stop()  # which writes everything out
-        return sum(f.stat().st_size for f in (server.folder / "data" / "databases").rglob("*"))
-
-    server.start()
-    before = used()
-    try:
-        with patch.dict(os.environ, GFLOWSTATE_HOME=str(home)):
-            steps = import_run(log).run.steps
-    finally:
-        after = used()
-    return (after - before) * 1e6 / steps
-
-
-def appending(log: Path, shape: str, steps: int, repeats: int) -> float:
-    end = generate.iterations(shape, steps)
-    batches = [
-        list(generate.records(shape, steps, range(end + n, end + n + 1)))
-        for n in range(repeats + 1)
-    ]
-
-    def append(_: int) -> None:
-        import_run(generate.write(log, batches.pop(0), "a"))
-
-    append(0)
-    return median_seconds(append, repeats)
+def peak_memory(pid: int) -> int:
+    """It is known on Linux only."""
+    status = Path(f"/proc/{pid}/status").read_text() if sys.platform == "linux" else "VmHWM: 0"
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
 
 
 def lookups(name: str, repeats: int) -> dict[str, float]:

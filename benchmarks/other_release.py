@@ -18,7 +18,7 @@ POM = """<project><modelVersion>4.0.0</modelVersion>
 <dependencies><dependency><groupId>org.neo4j</groupId><artifactId>neo4j</artifactId>
 <version>{}</version></dependency></dependencies></project>"""
 TESTS = [
-    f"tests/test_{name}.py"
+    f"tests/database/test_{name}.py"
     for name in ("queries", "transitions", "import", "stored_formats", "dag", "console")
 ]
 

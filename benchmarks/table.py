@@ -35,15 +35,19 @@ class Table:
             duration(seconds),
             duration(baseline) if baseline else "",
             f"{ratio:.2g}x" if ratio and ratio < 10 else f"{ratio:.1f}x" if ratio else "",
-            f"{target:g}x" if target else "",
+            f"{target:.2g}x" if target else "",
             "" if not (ratio and target) else "yes" if ratio <= target else "**no**",
         )
 
     def size(self, what: str, size: float, target: float | None = None) -> None:
         met = "" if not target else "yes" if size <= target else "**no**"
         self._add(
-            what, f"{size / 1e6:,.0f} MB", "", "", f"{target / 1e9:g} GB" if target else "", met
+            what, f"{size / 1e6:,.0f} MB", "", "", f"{target / 1e6:,.0f} MB" if target else "", met
         )
+
+    def within(self, what: str, seconds: float, limit: float | None) -> None:
+        met = "" if not limit else "yes" if seconds <= limit else "**no**"
+        self._add(what, duration(seconds), "", "", duration(limit) if limit else "", met)
 
     def _add(self, *cells: str) -> None:
         print("  ".join(cells), file=sys.stderr, flush=True)

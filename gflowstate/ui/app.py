@@ -1,15 +1,16 @@
-"""The page's frame: the run, the range, the selection, and which page is shown."""
+"""What surrounds every page: the run, the range, the selection, and which page is shown."""
 
 import streamlit as st
 
 from gflowstate.database.catalogue import RunInfo, list_runs
 from gflowstate.database.connection import Database, connect
 from gflowstate.errors import GFlowStateError
+from gflowstate.plots.labels import counted
 from gflowstate.ui import components, widgets
-from gflowstate.ui.pages import compare, console, explore, health, samples
+from gflowstate.ui.pages import compare, console, explore, health
 from gflowstate.ui.scene import Scene, stamp
 from gflowstate.ui.selection import Selection
-from gflowstate.ui.view import CHOICES
+from gflowstate.ui.views import samples
 from gflowstate.ui.widgets import current, update
 
 PAGES = {
@@ -18,7 +19,7 @@ PAGES = {
     "Compare": compare.show,
     "Console": console.show,
 }
-OF_ONE_RUN = ("first", "last", "selection", "expansion", "precision", "group", "sheet")
+OF_ONE_RUN = ("first", "last", "selection", "expansion", "precision", "group", "offset")
 WELCOME = """\
 ### There are no runs yet
 
@@ -59,7 +60,7 @@ def main() -> None:
 
 
 def _page(database: Database, runs: dict[str, RunInfo]) -> None:
-    view = current()
+    settings = current()
     bar = st.container(key="bar", horizontal=True, vertical_alignment="center", gap="xsmall")
     with bar:
         widgets.say("GFlowState", "brand", width="content")
@@ -67,29 +68,33 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             st.segmented_control,
             "page",
             "Page",
-            options=CHOICES["page"],
+            options=list(PAGES),
             required=True,
             label_visibility="collapsed",
         )
-        widgets.choice("run", "Run", list(dict.fromkeys([*runs, view.run])), str, 170, OF_ONE_RUN)
+        widgets.choice(
+            "run", "Run", list(dict.fromkeys([*runs, settings.run])), str, 170, OF_ONE_RUN
+        )
     notices = st.container(key="notices")
-    if view.run not in runs:
+    if settings.run not in runs:
         widgets.say(
-            f"There is no run named {view.run!r}; it may have been deleted. Choose another.",
+            f"There is no run named {settings.run!r}; it may have been deleted. Choose another.",
             "problem",
         )
         return
-    scene = Scene(database, view, runs[view.run])
+    scene = Scene(database, settings, runs[settings.run])
     with bar:
-        if view.page != "Compare":
+        if settings.page != "Compare":
             _range(scene)
             _selection(scene)
-    PAGES[view.page](scene)
+    PAGES[settings.page](scene)
     with notices:
-        unfinished = ["An import into this run has not finished, so it shows only part of its log."]
-        errors = scene.snapshot.environment.errors.values()
+        if scene.snapshot.info.status == "partial":
+            scene.problems.append(
+                "An import into this run has not finished, so it shows only part of its log."
+            )
         for problem in dict.fromkeys(
-            [*unfinished * (scene.snapshot.info.status == "partial"), *errors, *scene.problems]
+            [*scene.snapshot.environment.errors.values(), *scene.problems]
         ):
             widgets.say(problem, "problem")
 
@@ -101,7 +106,7 @@ def _range(scene: Scene) -> None:
     def move(start: int, end: int) -> None:
         # An end that is left open follows a live run as it grows.
         start, end = sorted((start, end))
-        update(first=start if start > low else None, last=end if end < high else None, sheet=1)
+        update(first=start if start > low else None, last=end if end < high else None, offset=0)
 
     widgets.say("Iterations", "label", width="content")
     box = {"min_value": low, "max_value": high, "label_visibility": "collapsed", "width": 66}
@@ -124,7 +129,7 @@ def _range(scene: Scene) -> None:
 
 
 def _selection(scene: Scene) -> None:
-    selection = scene.view.selection
+    selection = scene.settings.selection
     widgets.bound(
         st.text_input,
         "search",
@@ -135,17 +140,8 @@ def _selection(scene: Scene) -> None:
         label_visibility="collapsed",
         width=135,
     )
-    count = (
-        "Nothing"
-        if scene.selected is None
-        else f"{len(scene.selected):,} sample{'s' * (len(scene.selected) != 1)}"
-    )
-    if st.button(
-        f"{count} selected",
-        key="selected",
-        disabled=selection is None,
-        width=180,
-    ):
+    count = "Nothing" if scene.selected is None else counted(len(scene.selected), "sample")
+    if st.button(f"{count} selected", key="selected", disabled=selection is None, width=180):
         samples.show(scene)
     st.button(
         "Clear", key="clear", disabled=selection is None, on_click=lambda: update(selection=None)

@@ -2,12 +2,11 @@
 
 from pyvis.network import Network
 
-from gflowstate.ui.components import BROWSER
-from gflowstate.ui.figures.common import Figure
-from gflowstate.ui.routes import bundle
+from gflowstate.ui.components import BROWSER, bundle
+from gflowstate.ui.network import Drawing
 
 
-def standalone(network: Figure, title: str, tooltips: dict[str, str]) -> str:
+def standalone(network: Drawing, title: str, tooltips: dict[str, str]) -> str:
     """Uses a template of our own: pyvis's loads from a CDN, and reads some tooltips as HTML."""
     graph = Network(directed=True)
     graph.set_template_dir(str(BROWSER), "export.html")
@@ -17,13 +16,10 @@ def standalone(network: Figure, title: str, tooltips: dict[str, str]) -> str:
         vis=bundle("vis.js").read_text("utf-8"),
         look=(BROWSER / "look.js").read_text("utf-8"),
     )
-    graph.nodes = [
-        node | {"title": tooltips.get(node["id"])}
-        for node in network["nodes"]
-        if node["group"] != "less"
-    ]
-    graph.edges = [edge | {"title": tooltips.get(edge["id"])} for edge in network["edges"]]
-    for item in (*graph.nodes, *graph.edges):
-        if item["title"] is None:
-            del item["title"]
+
+    def titled(item: Drawing) -> Drawing:
+        return item | {"title": tooltips[item["id"]]} if item["id"] in tooltips else item
+
+    graph.nodes = [titled(node) for node in network["nodes"] if node["group"] != "less"]
+    graph.edges = [titled(edge) for edge in network["edges"]]
     return str(graph.generate_html())

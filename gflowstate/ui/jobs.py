@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from cachetools import LRUCache
+
 from gflowstate.errors import GFlowStateError, shorten
 from gflowstate.progress import Progress
-
-KEPT = 64
 
 
 class Job:
@@ -37,7 +37,7 @@ class Job:
         self.stage, self.fraction = stage, fraction
 
 
-_jobs: dict[Hashable, Job] = {}
+_jobs: LRUCache[Hashable, Job] = LRUCache(64)
 _starting = threading.Lock()
 _fitting = threading.Lock()
 
@@ -50,8 +50,6 @@ def start(
         job = _jobs.get(key)
         if job is None or (job.error and time.monotonic() - job.started > 60):
             job = _jobs[key] = Job(run, label, work)
-            for old in [old for old, other in _jobs.items() if other.done.is_set()][:-KEPT]:
-                del _jobs[old]
     if not job.done.wait(0 if job.awaited else wait):
         job.awaited = True
     return job

@@ -1,4 +1,4 @@
-"""The data behind one view of one run. Pages and hover routes both read it from here."""
+"""The data that one run shows under one set of settings. Pages and hover routes both read it from here."""
 
 import math
 import threading
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache
 
 from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.statistics import Ints
@@ -18,12 +19,14 @@ from gflowstate.queries import projections, subgraph, top_transitions, transitio
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run
 from gflowstate.ui import jobs
-from gflowstate.ui.view import View
+from gflowstate.ui.settings import Settings
 
 T = TypeVar("T")
 OPEN_RUNS = 6
 
-_snapshots: dict[str, Snapshot] = {}
+_snapshots: LRUCache[str, Snapshot] = LRUCache(OPEN_RUNS)
+_milestones: LRUCache[int, list[Finding]] = LRUCache(OPEN_RUNS)
+"""The last that were found in each graph, which are shown while newer ones are sought."""
 _opening = threading.Lock()
 
 
@@ -32,33 +35,30 @@ def snapshot_of(database: Database, info: RunInfo) -> Snapshot:
     if not info.current:
         info = require_run(database, info.name)
     with _opening:
-        held = _snapshots.pop(info.name, None)
+        held = _snapshots.get(info.name)
         if held is None or held.info != info or held.database is not database:
-            held = Snapshot(database, info, held)
-        _snapshots[info.name] = held
-        for name in list(_snapshots)[:-OPEN_RUNS]:
-            del _snapshots[name]
+            held = _snapshots[info.name] = Snapshot(database, info, held)
         return held
 
 
-def stamp(runs: list[RunInfo], view: View) -> str:
+def stamp(runs: list[RunInfo], settings: Settings) -> str:
     """Changes whenever the page should be drawn again without the user's doing."""
     shown = [
         run
         for run in runs
-        if run.name == view.run or (view.page == "Compare" and run.name in view.others)
+        if run.name == settings.run or (settings.page == "Compare" and run.name in settings.others)
     ]
-    finished = [job.started for job in jobs.of(view.run) if job.done.is_set()]
+    finished = [job.started for job in jobs.of(settings.run) if job.done.is_set()]
     return str(hash((*((run.name, run.readable) for run in runs), *shown, *finished)))
 
 
 class Scene:
-    def __init__(self, database: Database, view: View, info: RunInfo | None = None) -> None:
-        self.view = view
-        self.snapshot = snapshot_of(database, info or require_run(database, view.run))
+    def __init__(self, database: Database, settings: Settings, info: RunInfo | None = None) -> None:
+        self.settings = settings
+        self.snapshot = snapshot_of(database, info or require_run(database, settings.run))
         self.run = Run(self.snapshot)
-        self.span = self.snapshot.span((view.first, view.last))
-        self.measure = transitions.Measure(self.span, view.metric, view.direction)
+        self.span = self.snapshot.span((settings.first, settings.last))
+        self.measure = transitions.Measure(self.span, settings.metric, settings.direction)
         self.problems: list[str] = []
 
     def cached(self, compute: Callable[..., T], *arguments: Any, **options: Any) -> T:
@@ -73,7 +73,7 @@ class Scene:
     @cached_property
     def selected(self) -> Ints | None:
         """The numbers of the selected samples that are in range."""
-        selection, snapshot = self.view.selection, self.snapshot
+        selection, snapshot = self.settings.selection, self.snapshot
         if selection is None:
             return None
         mask = snapshot.remember(
@@ -84,16 +84,16 @@ class Scene:
     @cached_property
     def selection_key(self) -> Hashable:
         """Tells apart the selections that pick different samples."""
-        selection = self.view.selection
+        selection = self.settings.selection
         placed = selection and selection.neighbours and selection.projection(self.snapshot)
         return selection and (selection, self.graph and self.graph.info, bool(placed))
 
     @cached_property
     def graph(self) -> Snapshot | None:
         """What the DAG and the heatmap show; None while a merged graph is being built."""
-        view, snapshot = self.view, self.snapshot
-        group = view.group if view.group and view.group in self.attributes else None
-        precision = {str(p): p for p in snapshot.environment.precisions}.get(view.precision)
+        settings, snapshot = self.settings, self.snapshot
+        group = settings.group if settings.group and settings.group in self.attributes else None
+        precision = {str(p): p for p in snapshot.environment.precisions}.get(settings.precision)
         if group is None and precision is None:
             return snapshot
         self._job(
@@ -112,7 +112,7 @@ class Scene:
     @cached_property
     def neighbours(self) -> int | None:
         """Those of the projection that is shown; None for PCA, which stands in until UMAP is fitted."""
-        snapshot, wanted = self.snapshot, self.view.neighbours
+        snapshot, wanted = self.snapshot, self.settings.neighbours
         if projections.projection(snapshot, None).map.method == "features":
             return None
         if projections.stored(snapshot, wanted):
@@ -129,6 +129,10 @@ class Scene:
         self._job(key, "UMAP", lambda progress: jobs.fit_umap(info.name, wanted, progress))
         return None
 
+    @property
+    def bins(self) -> pd.DataFrame:
+        return self.cached(self.run.bins, self.span, self.settings.across, self.neighbours)
+
     @cached_property
     def milestones(self) -> list[Finding]:
         """The whole run's discoveries and collapses, found again whenever it has grown by 2%."""
@@ -140,21 +144,22 @@ class Scene:
             snapshot.info.environment,
         )
         job = self._job(key, "Finding modes", lambda _: self.run.milestones(), wait=0.5)
-        if job.result is not None:
-            snapshot.carried["milestones"] = job.result
-        return list(snapshot.carried.get("milestones", ()))
+        with _opening:
+            if job.result is not None:
+                _milestones[snapshot.info.graph] = job.result
+            return _milestones.get(snapshot.info.graph, [])
 
     @cached_property
     def ranked(self) -> pd.DataFrame:
-        """The heatmap's page of transitions, and the one after it if there is one."""
-        view, graph = self.view, self.graph
+        """The heatmap's transitions, and the one after it if there is one."""
+        settings, graph = self.settings, self.graph
         assert graph
         arguments = (
             self.measure,
-            view.lowest,
-            view.rows + 1,
-            (view.sheet - 1) * view.rows,
-            view.stops,
+            settings.lowest,
+            settings.rows + 1,
+            settings.offset,
+            settings.stops,
         )
         return graph.remember(
             ("ranked", arguments), lambda: top_transitions.ranked(graph, *arguments)
@@ -162,26 +167,26 @@ class Scene:
 
     @cached_property
     def outline(self) -> subgraph.Outline:
-        view, graph, selected = self.view, self.graph, self.selected
+        settings, graph, selected = self.settings, self.graph, self.selected
         assert graph
         key = (
             "outline",
-            self.selection_key or view.expansion,
+            self.selection_key or settings.expansion,
             self.snapshot.info.samples,
             self.span,
-            view.merge,
-            view.budget,
+            settings.merge,
+            settings.budget,
         )
         if selected is None:
             return graph.remember(
                 key,
                 lambda: subgraph.expanded(
-                    graph, view.expansion, self.span, view.merge, view.budget
+                    graph, settings.expansion, self.span, settings.merge, settings.budget
                 ),
             )
         stored = selected[selected < graph.info.samples]
         return graph.remember(
-            key, lambda: subgraph.selected(graph, stored, view.merge, view.budget)
+            key, lambda: subgraph.selected(graph, stored, settings.merge, settings.budget)
         )
 
     @cached_property
@@ -195,5 +200,6 @@ class Scene:
     def _job(self, key: tuple[Any, ...], label: str, work: Any, wait: float = 0.0) -> jobs.Job:
         info = self.snapshot.info
         job = jobs.start((info.graph, *key), info.name, label, work, wait)
-        self.problems += [job.error] * bool(job.error)
+        if job.error:
+            self.problems.append(job.error)
         return job

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gflowstate.analysis import hexagons
-from gflowstate.analysis.statistics import Mask
+from gflowstate.analysis.statistics import Floats, Mask
 from gflowstate.database.schema import state_key
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.snapshot import Snapshot
@@ -34,6 +34,11 @@ class Selection:
     @property
     def grid(self) -> hexagons.HexGrid:
         return hexagons.HexGrid(*self.items[:4])
+
+    def only_hexagon(self) -> Floats | None:
+        """Its centre, if one hexagon is selected."""
+        bins = np.array(self.items[4:] if self.kind == "bins" else ())
+        return self.grid.centres(bins)[0] if len(bins) == 1 else None
 
     def projection(self, snapshot: Snapshot) -> projections.Projection | None:
         """That of its bins or area; None while UMAP is being fitted."""

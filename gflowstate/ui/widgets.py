@@ -1,4 +1,4 @@
-"""Streamlit widgets that read and change the View, and text that stays text."""
+"""Streamlit widgets that read and change the Settings, and text that stays text."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,16 +10,16 @@ import pandas as pd
 import streamlit as st
 
 from gflowstate.spreadsheet import to_csv
-from gflowstate.ui.view import LIMITS, View
+from gflowstate.ui.settings import LIMITS, Settings
 
 
-def current() -> View:
-    view: View = st.session_state["view"]
-    return view
+def current() -> Settings:
+    settings: Settings = st.session_state["settings"]
+    return settings
 
 
 def update(**changes: Any) -> None:
-    st.session_state["view"] = replace(current(), **changes)
+    st.session_state["settings"] = replace(current(), **changes)
     st.session_state["changed"] = True
 
 
@@ -27,7 +27,7 @@ def restore() -> None:
     """Follow the URL on the first run, and when the browser's history has moved it."""
     address = st.query_params.to_dict()
     if not st.session_state.get("changed") and address != st.session_state.get("address"):
-        st.session_state["view"] = View.of(address)
+        st.session_state["settings"] = Settings.of(address)
 
 
 def publish() -> None:
@@ -56,13 +56,13 @@ def bound(
 def setting(
     widget: Callable[..., Any], name: str, label: str, resets: Sequence[str] = (), **options: Any
 ) -> Any:
-    """A widget for one field of the View; changing it also resets the fields in `resets`."""
+    """A widget for one field of the Settings; changing it also resets the fields in `resets`."""
     value = getattr(current(), name)
     if "options" in options and value not in options["options"]:
         value = options["options"][0]
     if name in LIMITS:
         options = {"min_value": LIMITS[name][0], "max_value": LIMITS[name][1]} | options
-    defaults = {other: getattr(View(), other) for other in resets}
+    defaults = {other: getattr(Settings(), other) for other in resets}
     bound(
         widget, name, value, lambda new: update(**{name: new}, **defaults), label=label, **options
     )
@@ -77,7 +77,7 @@ def choice(
     width: int,
     resets: Sequence[str] = (),
 ) -> Any:
-    """A compact list for a panel's header."""
+    """A compact list for a view's header."""
     return setting(
         st.selectbox,
         name,
@@ -90,12 +90,14 @@ def choice(
     )
 
 
+def order_choice(name: str, label: str, resets: Sequence[str] = ()) -> None:
+    choice(name, label, (False, True), ("Highest", "Lowest").__getitem__, 108, resets)
+
+
 def say(text: str, style: str = "note", **options: Any) -> None:
     """Streamlit's own text elements would read Markdown in a user's names."""
-    st.html(
-        f'<div class="gf-{style}" title="{escape(text) * (style == "help")}">{escape(text)}</div>',
-        **options,
-    )
+    tooltip = escape(text) if style == "help" else ""
+    st.html(f'<div class="gf-{style}" title="{tooltip}">{escape(text)}</div>', **options)
 
 
 def download(label: str, name: str, content: Callable[[], str], mime: str) -> None:

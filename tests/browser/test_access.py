@@ -16,7 +16,7 @@ from websockets.sync.client import connect
 from gflowstate.analysis.dag import Expansion
 from gflowstate.database.schema import state_key
 from gflowstate.ui.selection import Selection
-from gflowstate.ui.view import View
+from gflowstate.ui.settings import Settings
 from tests.support import runs, walk
 from tests.support.app import App
 
@@ -120,7 +120,7 @@ def test_users_text_stays_text(visit, load, browser, tmp_path):
     assert NASTY[0] in screen.hover(screen.point("ranking", 5, 1))
     assert f"Mean {metric} of each" in screen.text("projection")
     assert NASTY[0] in screen.children(NASTY[1]).inner_text()
-    screen.changing(screen.page.get_by_text("Add all on this page").click)
+    screen.changing(screen.page.get_by_text("Add all shown").click)
     assert NASTY[5] in screen.hover(screen.node(NASTY[5]))
     assert (
         screen.page.locator("img[src=x], .stApp a[href=x], .stApp a[href=b], svg[onload]").count()
@@ -195,8 +195,8 @@ def test_an_environments_svg_cannot_run_script_and_its_error_is_shown_once(visit
         "bin:5",
         "object:1",
         "state:" + "9" * 30,
-        "move:1",
-        "move:1:2",
+        "transition:1",
+        "transition:1:2",
         "edge:1:2",
         "finding:x",
         "os:system",
@@ -210,8 +210,8 @@ def test_the_hover_route_checks_its_input(app, demo, item):
     assert answer.status_code == 404 and "error" in answer.json()
 
 
-def test_a_view_survives_its_url():
-    view = View(
+def test_settings_survive_their_url():
+    settings = Settings(
         run="a&b=c",
         first=-3,
         scatter=True,
@@ -219,10 +219,10 @@ def test_a_view_survives_its_url():
         selection=Selection("area", (0.1, 2.0, 3.0, 4.0), 15),
         expansion=Expansion(frozenset({-(2**63)}), frozenset({(1, 2)})),
     )
-    assert View.of(view.parameters()) == view and View().parameters() == {}
+    assert Settings.of(settings.parameters()) == settings and Settings().parameters() == {}
 
 
-@given(st.dictionaries(st.sampled_from(list(vars(View()))), st.text() | st.integers().map(str)))
-def test_any_url_gives_a_valid_view(parameters):
-    view = View.of(parameters)
-    assert View.of(view.parameters()) == view and 1 <= view.top <= 100
+@given(st.dictionaries(st.sampled_from(list(vars(Settings()))), st.text() | st.integers().map(str)))
+def test_any_url_gives_valid_settings(parameters):
+    settings = Settings.of(parameters)
+    assert Settings.of(settings.parameters()) == settings and 1 <= settings.top <= 100

@@ -168,7 +168,7 @@ def test_a_finding_sets_the_range_and_selection_and_runs_compare(visit, load):
     screen = visit(run=run.info.name, page="Health")
     assert collapse.message in screen.text() and "Estimate of log Z" in screen.text()
     screen.changing(screen.page.get_by_role("button", name="Collapse").click)
-    assert (screen.view.page, screen.view.first) == ("Explore", collapse.first)
+    assert (screen.settings.page, screen.settings.first) == ("Explore", collapse.first)
     assert screen.selected == len(run.samples((collapse.first, collapse.last)))
     assert "x" in json.dumps(screen.traces("ranking", "milestones")[0]["marker"]["symbol"])
 

@@ -30,7 +30,7 @@ def assert_all_show(screen, run, trajectories):
     """The count, the DAG, the projection, the ranking and the heatmap agree with these samples."""
     ends = {path[-1] for path in trajectories["states"]}
     moves = {pair for path in trajectories["states"] for pair in zip(path, path[1:], strict=False)}  # noqa: RUF007
-    span = (screen.view.first, screen.view.last)
+    span = (screen.settings.first, screen.settings.last)
     assert screen.selected == len(trajectories) > 0
     assert {edge["id"] for edge in screen.content("dag")["edges"]} == {
         f"edge:{state_key(a)}:{state_key(b)}" for a, b in moves
@@ -53,7 +53,7 @@ def assert_all_show(screen, run, trajectories):
 def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
     screen = visit(run=run.info.name, merge=False)
     for view in VIEWS:
-        box = screen.page.locator(f".st-key-panel-{view}").bounding_box()
+        box = screen.page.locator(f".st-key-view-{view}").bounding_box()
         assert box["y"] + box["height"] <= 1080 and box["x"] + box["width"] <= 1920
     assert screen.nodes() == keys("[0, 0]")
 
@@ -61,7 +61,7 @@ def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
     thumb = screen.page.get_by_test_id("stSliderThumbValue").first.bounding_box()
     y = thumb["y"] + thumb["height"] + 6
     screen.drag((thumb["x"] + thumb["width"] / 2, y), (slider["x"] + 0.6 * slider["width"], y))
-    span = (first := screen.view.first, None)
+    span = (first := screen.settings.first, None)
     assert 30 < first < 45
     assert screen.content("heatmap")["data"][0]["x"][0] == first - 0.5
     assert min(screen.traces("ranking", "sampled")[0]["x"]) == first
@@ -91,10 +91,10 @@ def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
     screen.click(screen.node(target))
     assert_all_show(screen, run, run.trajectories(through=target, iterations=span))
 
-    before = screen.view, screen.selected, screen.content("dag")["nodes"]
+    before = screen.settings, screen.selected, screen.content("dag")["nodes"]
     screen.page.reload()
     screen.settle()
-    assert (screen.view, screen.selected, screen.content("dag")["nodes"]) == before
+    assert (screen.settings, screen.selected, screen.content("dag")["nodes"]) == before
 
 
 def test_box_lasso_search_and_the_table_of_samples(visit, run):
@@ -268,4 +268,4 @@ def test_the_console(visit, run):
     assert page.get_by_role("option").count() == 5
     page.keyboard.press("Escape")
     screen.changing(page.get_by_role("button", name="Select these samples").click)
-    assert (screen.view.page, screen.selected) == ("Explore", 16)
+    assert (screen.settings.page, screen.selected) == ("Explore", 16)

@@ -82,7 +82,7 @@ def test_ten_sessions_keep_their_own_selections(visit, load):
         screen.page.get_by_text(
             f"{len(run.trajectories(through=state))} samples selected"
         ).wait_for()
-        assert screen.view.selection == Selection("search", (state,))
+        assert screen.settings.selection == Selection("search", (state,))
 
 
 def test_memory_levels_off_over_a_thousand_interactions(visit, load, record_property):

@@ -7,7 +7,7 @@ import tempfile
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from gflowstate.database.schema import state_key
-from gflowstate.ui.view import View
+from gflowstate.ui.settings import Settings
 from tests.support import COMMAND
 
 SETTLED = """() => document.querySelector('.stApp')?.dataset.testScriptState === 'notRunning'
@@ -60,7 +60,7 @@ class App:
 
 
 class Screen:
-    def __init__(self, browser, app, dark=False, **view):
+    def __init__(self, browser, app, dark=False, **settings):
         context = browser.new_context(
             viewport={"width": 1920, "height": 1080}, color_scheme="dark" if dark else "light"
         )
@@ -77,7 +77,7 @@ class Screen:
             "request",
             lambda r: urlsplit(r.url).netloc in (own, "") or self._complaints.append(r.url),
         )
-        self.page.goto(f"{app.url}&{urlencode(View(**view).parameters())}")
+        self.page.goto(f"{app.url}&{urlencode(Settings(**settings).parameters())}")
         self.settle()
 
     def _logged(self, message):
@@ -96,7 +96,7 @@ class Screen:
         assert self.page.get_by_test_id("stException").all_inner_texts() == []
 
     def changing(self, action):
-        """Do something that changes the view, and wait until it is drawn."""
+        """Do something that changes the settings, and wait until it is drawn."""
         before = self.page.url
         action()
         self.page.wait_for_function(
@@ -105,8 +105,8 @@ class Screen:
         self.settle()
 
     @property
-    def view(self):
-        return View.of(dict(parse_qsl(urlsplit(self.page.url).query)))
+    def settings(self):
+        return Settings.of(dict(parse_qsl(urlsplit(self.page.url).query)))
 
     @property
     def selected(self):
@@ -114,7 +114,7 @@ class Screen:
         return None if words[0] == "Nothing" else int(words[0].replace(",", ""))
 
     def text(self, view=None):
-        return self.page.locator(f".st-key-panel-{view}" if view else ".stApp").inner_text()
+        return self.page.locator(f".st-key-view-{view}" if view else ".stApp").inner_text()
 
     def press(self, key):
         self.changing(self.page.locator(f".st-key-{key} button").click)
@@ -188,7 +188,7 @@ class Screen:
 
     def expand(self, state):
         table = self.children(state)
-        self.changing(table.get_by_text("Add all on this page").click)
+        self.changing(table.get_by_text("Add all shown").click)
         table.get_by_label("Close").click()
         self.page.wait_for_timeout(200)
 
@@ -199,6 +199,6 @@ class Screen:
             popover.get_by_test_id("stDownloadButton").filter(has_text=label).locator(
                 "button"
             ).click()
-        self.page.locator(f".st-key-panel-{view} .gf-title").click()
+        self.page.locator(f".st-key-view-{view} .gf-title").click()
         popover.wait_for(state="hidden")
         return started.value

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gflowstate.ui.figures.common import abridge
+from gflowstate.plots.labels import abridge
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,8 @@ export function hideCard() {
 
 function fill({ title, error, text, pictures = [], rows = [], charts = [] }) {
   card.querySelectorAll(".gf-chart").forEach((chart) => Plotly.purge(chart));
-  const { ink, page, font } = theme();
-  Object.assign(card.style, { color: ink, background: page, fontFamily: font });
+  const { ink, background, font } = theme();
+  Object.assign(card.style, { color: ink, background, fontFamily: font });
   const drawn = pictures.flatMap((one, index) => [...(index ? ["→"] : []), picture(one)]);
   const lines = rows.map(([name, value]) => make("tr", {}, make("th", {}, name), make("td", {}, value)));
   const boxes = charts.map(() => make("div", { className: "gf-chart" }));

@@ -14,13 +14,13 @@ export default function (send) {
 
   async function refresh(changes = {}) {
     const mine = (request = { ...request, ...changes });
-    const page = await ask("children", mine);
-    if (mine === request) fill(page);
+    const answer = await ask("children", mine);
+    if (mine === request) fill(answer);
   }
 
   function heading([name, label]) {
     const isCurrent = request.sort === name;
-    const onclick = () => refresh({ sort: name, ascending: +(isCurrent && !request.ascending), number: 1 });
+    const onclick = () => refresh({ sort: name, ascending: +(isCurrent && !request.ascending), offset: 0 });
     const arrow = isCurrent ? (request.ascending ? " ▲" : " ▼") : "";
     return make("th", {}, make("button", { onclick }, label + arrow));
   }
@@ -30,24 +30,24 @@ export default function (send) {
     return make("button", { disabled: !items.length, onclick: () => send({ type: "add", items }) }, label);
   }
 
-  function fill({ error, columns = {}, rows = [], number = 1, pages = 1, ...page }) {
-    title.textContent = error ?? page.title;
+  function fill({ error, columns = {}, rows = [], offset = 0, step = 0, total = 0, ...answer }) {
+    title.textContent = error ?? answer.title;
     const line = (row) => {
       const cells = [picture(row.picture), ...row.cells, make("small", {}, row.attributes.join("\n")), adder("Add", [row])];
       return make("tr", { title: row.title }, ...cells.map((cell) => make("td", {}, cell)));
     };
     table.replaceChildren(make("tr", {}, ...Object.entries(columns).map(heading), make("th"), make("th")), ...rows.map(line));
     const turn = (label, to) =>
-      make("button", { disabled: to < 1 || to > pages, onclick: () => refresh({ number: to }) }, label);
+      make("button", { disabled: to < 0 || to >= total, onclick: () => refresh({ offset: to }) }, label);
     footer.replaceChildren(
-      turn("Previous", number - 1),
-      `Page ${number} of ${pages.toLocaleString("en")}`,
-      turn("Next", number + 1),
-      adder("Add all on this page", rows),
+      turn("Previous", offset - step),
+      rows.length ? `${(offset + 1).toLocaleString("en")} to ${(offset + rows.length).toLocaleString("en")}` : "",
+      turn("Next", offset + step),
+      adder("Add all shown", rows),
     );
   }
 
-  find.oninput = () => refresh({ find: find.value, number: 1 });
+  find.oninput = () => refresh({ find: find.value, offset: 0 });
   return {
     element,
     open(parent) {
@@ -55,7 +55,7 @@ export default function (send) {
       table.replaceChildren();
       footer.replaceChildren();
       element.hidden = false;
-      refresh({ parent, find: "", sort: "count", ascending: 0, number: 1 });
+      refresh({ parent, find: "", sort: "count", ascending: 0, offset: 0 });
     },
     update(content, sameSubject) {
       moves = new Set(content.moves);

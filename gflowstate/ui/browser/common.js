@@ -1,6 +1,7 @@
 // Helpers for all views. A user's text only ever enters the page as a text node.
 
 const ROOT = new URL("..", import.meta.url);
+const BACKGROUND = "#fefefe"; // as in plots/colours.py
 const scripts = {};
 
 export function load(name) {
@@ -31,7 +32,7 @@ export function picture({ image, text }) {
 
 export function theme() {
   const style = getComputedStyle(document.querySelector(".stApp"));
-  return { ink: style.color, page: style.backgroundColor, font: style.fontFamily };
+  return { ink: style.color, background: style.backgroundColor, font: style.fontFamily };
 }
 
 // Streamlit restyles the page when the theme changes, without a rerun.
@@ -40,30 +41,19 @@ export function whenThemeChanges(element, redraw) {
   observer.observe(document.querySelector(".stApp"), { attributeFilter: ["class"] });
 }
 
-// A figure from Python, in the page's colours: Plotly's data and layout.
+// A figure from Python, in the theme's colours: Plotly's data and layout.
 export function styled({ data, layout }, size) {
-  const { ink, page, font } = theme();
-  const axis = {
-    automargin: true,
-    zeroline: false,
-    ticks: "",
-    gridcolor: "rgba(128, 128, 128, 0.18)",
-    title: { standoff: 6 },
-  };
+  const { ink, background, font } = theme();
   const template = {
     layout: {
+      ...layout.template.layout,
       font: { color: ink, family: font, size: 12 },
       paper_bgcolor: "rgba(0, 0, 0, 0)",
       plot_bgcolor: "rgba(0, 0, 0, 0)",
-      margin: { l: 8, r: 8, t: 6, b: 8 },
-      modebar: { bgcolor: page, color: "#8b929b", activecolor: ink },
-      hovermode: "closest",
-      xaxis: axis,
-      yaxis: axis,
+      modebar: { bgcolor: background, color: "#8b929b", activecolor: ink },
     },
   };
-  // "page" stands for the page's own colour.
-  const shapes = layout.shapes?.map((s) => (s.fillcolor === "page" ? { ...s, fillcolor: page } : s));
-  const traces = data.map((t) => (t.line?.color === "page" ? { ...t, line: { ...t.line, color: page } } : t));
+  const shapes = layout.shapes?.map((s) => (s.fillcolor === BACKGROUND ? { ...s, fillcolor: background } : s));
+  const traces = data.map((t) => (t.line?.color === BACKGROUND ? { ...t, line: { ...t.line, color: background } } : t));
   return [traces, structuredClone({ ...layout, ...size, shapes, template })];
 }

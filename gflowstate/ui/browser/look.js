@@ -1,7 +1,7 @@
 // How the DAG is drawn, in the app and in its stand-alone export.
 
-export function networkOptions({ ink, page }) {
-  const plain = { background: page, border: "#8b929b" };
+export function networkOptions({ ink, background }) {
+  const plain = { background, border: "#8b929b" };
   const colour = { ...plain, hover: { ...plain, border: "#1f7fbf" }, highlight: plain };
   const blue = { background: "#1f7fbf", border: "#1f7fbf" };
   const button = { color: { ...blue, hover: blue, highlight: blue }, font: { color: "white", size: 15 } };
@@ -18,7 +18,7 @@ export function networkOptions({ ink, page }) {
     edges: {
       smooth: false,
       arrows: { to: { enabled: true, scaleFactor: 0.5 } },
-      font: { color: ink, size: 12, strokeColor: page, strokeWidth: 4, align: "top" },
+      font: { color: ink, size: 12, strokeColor: background, strokeWidth: 4, align: "top" },
     },
   };
 }

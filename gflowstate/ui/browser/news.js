@@ -15,7 +15,7 @@ export default function (element) {
       make("div", {}, label, make("progress", fraction ? { value: fraction } : {})),
     );
     element.replaceChildren(...jobs, ...(news.error ? [make("div", {}, news.error)] : []));
-    element.style.background = theme().page;
+    element.style.background = theme().background;
     // One rerun at a time, or a fast log would keep interrupting the page.
     const idle = document.querySelector(".stApp").dataset.testScriptState !== "running";
     if (news.stamp && news.stamp !== shown && idle && performance.now() - askedAt > PATIENCE_MS) {

@@ -15,12 +15,13 @@ export default async function (element) {
   const plot = make("div", { className: "gf-plot" });
   const notice = make("div", { className: "gf-notice" });
   element.append(plot, notice);
-  let figure = { notice: "" };
+  let figure = { layout: { meta: { notice: "" } } };
+  let meta = {};
   // Plotly drops the user's zoom when the figure's own range changes, as a live run's does.
   let zoom = {};
 
   // A heatmap's cells stand for their rows.
-  const itemOf = (point) => figure.rows?.[Math.round(point.y)] ?? point.customdata;
+  const itemOf = (point) => meta.rows?.[Math.round(point.y)] ?? point.customdata;
 
   function selected(event) {
     const area = event?.lassoPoints ?? event?.range;
@@ -30,8 +31,8 @@ export default async function (element) {
       ? x.map((value, index) => [value, y[index]])
       : [[x[0], y[0]], [x[1], y[0]], [x[1], y[1]], [x[0], y[1]]];
     const touched = ([rank]) => +rank + 0.5 >= Math.min(...y) && rank - 0.5 <= Math.max(...y);
-    const items = figure.rows
-      ? Object.entries(figure.rows).filter(touched).map(([, item]) => item)
+    const items = meta.rows
+      ? Object.entries(meta.rows).filter(touched).map(([, item]) => item)
       : [...new Set(event.points.map(itemOf).filter(Boolean))];
     element.send({ type: "select", items, polygon });
     // The shared selection is drawn from Python; Plotly's own would fight with it.
@@ -62,12 +63,13 @@ export default async function (element) {
   }
 
   async function draw(next = figure) {
-    if (next.layout?.uirevision !== figure.layout?.uirevision) zoom = {};
+    if (next.layout.uirevision !== figure.layout.uirevision) zoom = {};
     figure = next;
-    notice.textContent = figure.notice ?? "";
-    plot.hidden = "notice" in figure;
+    meta = figure.layout.meta ?? {};
+    notice.textContent = meta.notice ?? "";
+    plot.hidden = "notice" in meta;
     if (plot.hidden) return;
-    plot.style.minHeight = `${figure.height ?? 0}px`;
+    plot.style.minHeight = `${figure.layout.height ?? 0}px`;
     const isNew = !plot.on;
     const size = { width: plot.clientWidth, height: plot.clientHeight };
     const [data, layout] = styled(figure, size);

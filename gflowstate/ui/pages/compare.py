@@ -4,24 +4,28 @@ import streamlit as st
 
 from gflowstate.database.catalogue import list_runs
 from gflowstate.errors import InputError
+from gflowstate.plots.curves import health_curves
+from gflowstate.plots.hexagon_map import difference_map
+from gflowstate.plots.plane import Plane
+from gflowstate.plots.traces import notice
 from gflowstate.queries.compare import Comparison, compare
 from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.run import Run
 from gflowstate.ui import components, widgets
-from gflowstate.ui.colours import Scale, number
-from gflowstate.ui.figures import common, health, projection
 from gflowstate.ui.scene import Scene, snapshot_of
 
 SHOWN_OBJECTS = 500
 
 
 def show(scene: Scene) -> None:
-    database, view = scene.snapshot.database, scene.view
-    runs = {run.name: run for run in list_runs(database) if run.readable and run.name != view.run}
+    database, settings = scene.snapshot.database, scene.settings
+    runs = {
+        run.name: run for run in list_runs(database) if run.readable and run.name != settings.run
+    }
     if not runs:
         widgets.say("Import a second run to compare this one with.")
         return
-    chosen = [name for name in view.others if name in runs]
+    chosen = [name for name in settings.others if name in runs]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         widgets.bound(
             st.multiselect,
@@ -44,13 +48,13 @@ def show(scene: Scene) -> None:
         *(snapshot_of(database, runs[name]) for name in chosen),
     ]
     tables = {s.info.name: s.remember("health", Run(s).health) for s in snapshots}
-    components.mount("plot", "overlay", health.curves(tables, 5))
+    components.mount("plot", "overlay", health_curves(tables, 5))
     if len(chosen) != 1:
         widgets.say("Choose exactly one other run to see where the two differ.")
         return
     a, b = snapshots
-    pair = Comparison(a, b, _final(a, view.final), _final(b, view.final))
-    key = (b.info, view.final)
+    pair = Comparison(a, b, _final(a, settings.final), _final(b, settings.final))
+    key = (b.info, settings.final)
     widgets.say(
         f"A is {a.info.name}, iterations {pair.span_a[0]:,} to {pair.span_a[1]:,}. "
         f"B is {b.info.name}, iterations {pair.span_b[0]:,} to {pair.span_b[1]:,}.",
@@ -99,22 +103,9 @@ def _final(snapshot: Snapshot, percent: int) -> Span:
     return last - (last - first) * percent // 100, last
 
 
-def _difference(pair: Comparison) -> common.Figure:
+def _difference(pair: Comparison) -> str:
     try:
-        bins, grid = pair.bins(), pair.grid()
+        figure = difference_map(pair.bins(), Plane(pair.grid(), pair.points()[0]))
     except InputError as error:
-        return common.notice(str(error))
-    scale = Scale.around_zero(bins["difference"], ("more in B", "more in A"))
-    data = projection.hexagons(grid, bins["bin"].to_numpy(), bins["difference"].to_numpy(), scale)
-    shares = [
-        f"A {number(100 * a)}%, B {number(100 * b)}%"
-        for a, b in zip(bins["share_a"], bins["share_b"], strict=True)
-    ]
-    data.append(
-        common.markers(bins["x"].to_numpy(), bins["y"].to_numpy(), {"opacity": 0})
-        | {"hoverinfo": "text", "text": shares}
-    )
-    layout = projection.layout(
-        grid, pair.points()[0], scale, "Share in A less share in B", "compare"
-    )
-    return common.figure(data, layout | {"showlegend": False, "dragmode": "zoom"})
+        figure = notice(str(error))
+    return components.to_json(figure)

@@ -11,12 +11,13 @@ from neo4j.graph import Node
 from gflowstate.database.schema import state_key
 from gflowstate.environments.guarded import Picture
 from gflowstate.errors import GFlowStateError
+from gflowstate.plots.labels import abridge, counted
 from gflowstate.queries import console, examples
 from gflowstate.queries.console import QueryError, Result
 from gflowstate.queries.subgraph import Edge, Outline
 from gflowstate.spreadsheet import cell_text
 from gflowstate.ui import components, widgets
-from gflowstate.ui.figures import common, dag
+from gflowstate.ui.network import Drawing, network
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
 
@@ -48,7 +49,7 @@ def show(scene: Scene) -> None:
     state = st.session_state
     worked = {example.title: example for example in examples.examples(scene.snapshot)}
     if "cypher" not in state:
-        state["cypher"] = scene.view.query or next(iter(worked.values())).query
+        state["cypher"] = scene.settings.query or next(iter(worked.values())).query
 
     def submit() -> None:
         widgets.update(query=state["cypher"])
@@ -111,7 +112,7 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
         given = dict(json.loads(extra or "{}"))
     except (ValueError, TypeError, RecursionError):
         return 'The parameters must be a JSON object, such as {"limit": 10}.', ""
-    title = common.abridge(query, 120)
+    title = abridge(query, 120)
     earlier = [item for item in st.session_state["history"].items() if item[0] != title]
     st.session_state["history"] = dict(
         [(title, examples.Example(title, query, given)), *earlier][:HISTORY]
@@ -135,9 +136,9 @@ def _result(scene: Scene, result: Result) -> None:
 
     nodes = result.entities()[0]
     with st.container(horizontal=True, vertical_alignment="center"):
-        cut = " The result was cut there; narrow the query to see the rest." * result.cut
+        cut = " The result was cut there; narrow the query to see the rest." if result.cut else ""
         widgets.say(
-            f"{len(result.rows):,} row{'s' * (len(result.rows) != 1)} in {result.seconds:.2f} s.{cut}",
+            f"{counted(len(result.rows), 'row')} in {result.seconds:.2f} s.{cut}",
             "problem" if result.cut else "text",
         )
         if selection := _selection(scene, result, nodes):
@@ -181,12 +182,10 @@ def _selection(scene: Scene, result: Result, nodes: list[Node]) -> Selection | N
     return Selection("samples" if samples else "through", tuple(sorted(set(samples or states))))
 
 
-def _network(scene: Scene, result: Result) -> common.Figure:
+def _network(scene: Scene, result: Result) -> Drawing:
     nodes, relationships = result.entities()
     if len(nodes) > DRAWN_NODES:
-        return common.notice(
-            f"The result holds {len(nodes):,} nodes; up to {DRAWN_NODES} are drawn."
-        )
+        return {"notice": f"The result holds {len(nodes):,} nodes; up to {DRAWN_NODES} are drawn."}
     number = {node.element_id: index for index, node in enumerate(nodes)}
     pictures = {index: _picture(scene, node) for index, node in enumerate(nodes)}
     edges = {}
@@ -199,7 +198,7 @@ def _network(scene: Scene, result: Result) -> common.Figure:
             edges[path] = Edge(
                 path, [str(relationship.get("action") or relationship.type)], 0, math.nan
             )
-    return dag.network(
+    return network(
         Outline(list(pictures), list(edges), {}), list(edges.values()), pictures, None
     ) | {"inert": True}
 

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from gflowstate.ui.panels import dag, heatmap, projection, ranking
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.views import dag, heatmap, projection, ranking
 
-PANELS = {
+VIEWS = {
     "ranking": ranking.show,
     "projection": projection.show,
     "dag": dag.show,
@@ -14,10 +14,10 @@ PANELS = {
 
 
 def show(scene: Scene) -> None:
-    if scene.view.focus:
-        PANELS[scene.view.focus](scene)
+    if scene.settings.focus:
+        VIEWS[scene.settings.focus](scene)
         return
     cells = [cell for _ in range(2) for cell in st.columns([56, 44], gap="xsmall")]
-    for cell, panel in zip(cells, PANELS.values(), strict=True):
+    for cell, view in zip(cells, VIEWS.values(), strict=True):
         with cell:
-            panel(scene)
+            view(scene)

@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 
 from gflowstate.analysis.diagnosis import Finding
+from gflowstate.plots.curves import health_curves
 from gflowstate.ui import components, metrics, widgets
-from gflowstate.ui.figures import health
-from gflowstate.ui.panels.frame import EMPTY_RANGE
-from gflowstate.ui.panels.ranking import show_finding
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.views.frame import EMPTY_RANGE
+from gflowstate.ui.views.ranking import show_finding
 
 
 def show(scene: Scene) -> None:
@@ -41,10 +41,8 @@ def show(scene: Scene) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             widgets.say("Health", "title")
             widgets.download_csv("health", lambda: curves)
-        marks = [finding for finding in findings if finding.kind in ("discovery", "collapse")]
-        components.mount(
-            "plot", "health", health.curves({scene.view.run: curves}, 3, marks), size="tall"
-        )
+        figure = health_curves({scene.settings.run: curves}, 3, findings)
+        components.mount("plot", "health", figure, size="tall")
         absent = [
             metrics.missing(scene.snapshot, name) for name in ("loss", "correlation", "coverage")
         ]

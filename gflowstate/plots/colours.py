@@ -1,4 +1,4 @@
-"""Colour scales that colour-blind readers can tell apart, on light and dark pages."""
+"""Colour scales that colour-blind readers can tell apart, on light and dark backgrounds."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from gflowstate.analysis.statistics import Floats, floats
+from gflowstate.plots.labels import number
 
-# Viridis without its darkest and lightest ends, which vanish on one page or the other.
+# Viridis without its darkest and lightest ends, which vanish on one background or the other.
 SEQUENTIAL = ("#4b3f9e", "#38629a", "#27838e", "#21a585", "#56c667", "#a5db36", "#e2d418")
 DIVERGING = ("#2166ac", "#6aa5cf", "#c9c6c0", "#e88a68", "#b2182b")
 CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a8a8a")
-UNDEFINED = "#8b929b"
+MILESTONES = {"discovery": CATEGORIES[1], "collapse": DIVERGING[-1]}
+GREY = "#8b929b"
+BACKGROUND = "#fefefe"
+"""The app's script swaps this for the colour of its theme."""
 HIGHLIGHT = "#e8336d"
 LOG_RATIO = 100
 """Values that span this factor get a log scale."""
@@ -37,6 +41,10 @@ class Scale:
         return cls(low, high) if high > low else cls(min(0.0, low), max(0.0, high) if high else 1.0)
 
     @classmethod
+    def of_iterations(cls, span: tuple[int, int]) -> "Scale":
+        return cls(span[0], max(span[1], span[0] + 1))
+
+    @classmethod
     def around_zero(
         cls, values: Any, words: tuple[str, str] | None = None, least: float = 1e-3
     ) -> "Scale":
@@ -51,47 +59,32 @@ class Scale:
 
     def at(self, position: float) -> str:
         if np.isnan(position):
-            return UNDEFINED
+            return GREY
         channels = np.array([list(bytes.fromhex(colour[1:])) for colour in self.colours]).T
         stops = np.linspace(0, 1, len(self.colours))
         return "#" + bytes(round(np.interp(position, stops, channel)) for channel in channels).hex()
 
-    def ticks(self) -> tuple[list[float], list[str]]:
-        values = (np.geomspace if self.log else np.linspace)(self.low, self.high, 5)
-        labels = [number(value) for value in values]
-        if len(set(labels)) < len(labels):
-            labels = [f"{value:.7g}" for value in values]
-        if self.words:
-            labels[0], labels[-1] = (
-                f"{labels[0]}<br>{self.words[0]}",
-                f"{labels[-1]}<br>{self.words[1]}",
-            )
-        return [0, 0.25, 0.5, 0.75, 1], labels
+    def titled(self, title: str) -> str:
+        return f"{title} (log scale)" if self.log else title
 
     def plotly(self, title: str) -> dict[str, Any]:
         """A colour axis for positions."""
-        places, labels = self.ticks()
-        return {
-            "colorscale": [
-                [i / (len(self.colours) - 1), colour] for i, colour in enumerate(self.colours)
-            ],
-            "cmin": 0,
-            "cmax": 1,
-            "colorbar": {
-                "title": {"text": title + " (log scale)" * self.log, "side": "right"},
-                "tickvals": places,
-                "ticktext": labels,
-                "thickness": 10,
-                "len": 0.9,
-                "outlinewidth": 0,
-            },
+        values = (np.geomspace if self.log else np.linspace)(self.low, self.high, 5)
+        ticks = [number(value) for value in values]
+        if len(set(ticks)) < len(ticks):
+            ticks = [f"{value:.7g}" for value in values]
+        if self.words:
+            ticks[0] += f"<br>{self.words[0]}"
+            ticks[-1] += f"<br>{self.words[1]}"
+        bar = {
+            "title": {"text": self.titled(title), "side": "right"},
+            "tickvals": [0, 0.25, 0.5, 0.75, 1],
+            "ticktext": ticks,
+            "thickness": 10,
+            "len": 0.9,
+            "outlinewidth": 0,
         }
-
-
-def number(value: Any) -> str:
-    if value is None or np.isnan(value):
-        return "unknown"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+        return {"colorscale": self.colours, "cmin": 0, "cmax": 1, "colorbar": bar}
 
 
 def _finite(values: Any) -> Floats:

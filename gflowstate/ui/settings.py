@@ -16,7 +16,6 @@ from gflowstate.run import ACROSS
 from gflowstate.ui.selection import Selection
 
 PACKED_BYTES = 2**21
-OPTIONAL_NUMBERS = ("first", "last")
 CHOICES = {
     "page": ("Explore", "Health", "Compare", "Console"),
     "focus": ("", "ranking", "projection", "dag", "heatmap"),
@@ -29,13 +28,13 @@ LIMITS = {
     "neighbours": (2, 200),
     "budget": (10, 1_000),
     "rows": (5, 150),
-    "sheet": (1, 200),
+    "offset": (0, 30_000),
     "final": (1, 100),
 }
 
 
 @dataclass(frozen=True)
-class View:
+class Settings:
     page: str = "Explore"
     run: str = ""
     first: int | None = None
@@ -66,7 +65,7 @@ class View:
     lowest: bool = False
     stops: bool = False
     rows: int = 25
-    sheet: int = 1
+    offset: int = 0
     # Compare and Console
     others: tuple[str, ...] = ()
     final: int = 25
@@ -82,7 +81,7 @@ class View:
         return {name: _write(value) for name, value in changed.items()}
 
     @classmethod
-    def of(cls, parameters: Mapping[str, str]) -> "View":
+    def of(cls, parameters: Mapping[str, str]) -> "Settings":
         """A value that is not valid gives way to the default."""
         chosen = {}
         for field in fields(cls):
@@ -116,7 +115,7 @@ def _read(name: str, default: Any, text: str) -> Any:
         return min(max(int(text), LIMITS[name][0]), LIMITS[name][1])
     if name in CHOICES and text not in CHOICES[name]:
         raise ValueError(text)
-    return key(text) if name in OPTIONAL_NUMBERS else text
+    return key(text) if name in ("first", "last") else text
 
 
 def _selection(kind: str, items: list[Any], neighbours: int | None) -> Selection:

@@ -14,8 +14,9 @@ import uvicorn
 from streamlit.web import bootstrap
 
 from gflowstate.errors import InputError
-from gflowstate.ui import app, routes
-from gflowstate.ui.access import Guard
+from gflowstate.ui import app
+from gflowstate.ui.server import routes
+from gflowstate.ui.server.guard import Guard
 
 DEFAULT_PORT = 8501
 

@@ -57,7 +57,7 @@ class Guard:
             rest = urlencode(
                 [item for item in request.query_params.multi_items() if item[0] != "token"]
             )
-            response = RedirectResponse(f"{self._base}/{'?' * bool(rest)}{rest}")
+            response = RedirectResponse(f"{self._base}/?{rest}".removesuffix("?"))
             response.set_cookie(
                 self._cookie, self._token, path=self._base or "/", httponly=True, samesite="lax"
             )

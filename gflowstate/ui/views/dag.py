@@ -1,29 +1,33 @@
-"""The DAG View's controls and events."""
+"""The DAG View."""
 
 import pandas as pd
 import streamlit as st
 
 from gflowstate.analysis.dag import Expansion
+from gflowstate.plots.labels import number, transition_label
 from gflowstate.queries import subgraph, trajectories
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import widgets
-from gflowstate.ui.colours import number
 from gflowstate.ui.components import Event
-from gflowstate.ui.figures import common, dag
-from gflowstate.ui.panels import heatmap
-from gflowstate.ui.panels.frame import BUILDING, EMPTY_RANGE, Frame, keys
+from gflowstate.ui.network import network
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
+from gflowstate.ui.views import heatmap
+from gflowstate.ui.views.frame import BUILDING, EMPTY_RANGE, Frame, keys
 from gflowstate.ui.widgets import setting
 
-OF_ONE_GRAPH = ("expansion", "selection", "sheet")
+OF_ONE_GRAPH = ("expansion", "selection", "offset")
+GUIDE = (
+    "Click a +n node for its children, − to collapse, and a state for all trajectories through it."
+)
+SELECTED = "The selected samples' trajectories."
 
 
 def show(scene: Scene) -> None:
-    view, graph = scene.view, scene.graph
+    settings, graph = scene.settings, scene.graph
     frame = Frame(scene, "dag", "DAG View")
     with frame.header:
-        if view.focus:
+        if settings.focus:
             heatmap.metric_choice()
         if precisions := scene.snapshot.environment.precisions:
             widgets.choice(
@@ -53,48 +57,42 @@ def show(scene: Scene) -> None:
         )
     if graph is None or scene.samples.empty or not scene.outline.states:
         reason = "No sample in this range matches the selection." if graph else BUILDING
-        frame.draw(
-            "network",
-            common.notice(EMPTY_RANGE if scene.samples.empty else reason),
-            lambda event: None,
-        )
+        frame.draw({"notice": EMPTY_RANGE if scene.samples.empty else reason}, None)
         return
     outline, edges = scene.outline, scene.edges
     texts = graph.remember(
         ("texts", tuple(outline.states)), lambda: trajectories.texts(graph, outline.states)
     )
     pictures = {state: graph.environment.render(text) for state, text in texts.items()}
-    network = dag.network(outline, edges, pictures, heatmap.scale(scene), heatmap.title(scene))
+    title = transition_label(settings.metric, settings.direction)
+    drawing = network(outline, edges, pictures, heatmap.scale(scene), title)
 
     def table() -> pd.DataFrame:
         rows = [(texts[e.path[0]], texts[e.path[-1]], e.actions, e.count, e.value) for e in edges]
-        return pd.DataFrame(rows, columns=["source", "target", "actions", "count", view.metric])
+        return pd.DataFrame(rows, columns=["source", "target", "actions", "count", settings.metric])
 
-    def page() -> str:
+    def html() -> str:
         from gflowstate.ui.html_export import standalone
 
         tooltips = {f"state:{state}": text for state, text in texts.items()}
-        for drawn, edge in zip(network["edges"], edges, strict=False):
+        for drawn, edge in zip(drawing["edges"], edges, strict=False):
             tooltips[drawn["id"]] = "\n".join(
-                [*filter(None, edge.actions), f"{heatmap.title(scene)}: {number(edge.value)}"]
+                [*filter(None, edge.actions), f"{title}: {number(edge.value)}"]
             )
         return standalone(
-            network, f"{view.run}, iterations {scene.span[0]:,} to {scene.span[1]:,}", tooltips
+            drawing, f"{settings.run}, iterations {scene.span[0]:,} to {scene.span[1]:,}", tooltips
         )
 
     with options:
         widgets.download_csv("dag", table)
-        widgets.download("Stand-alone HTML", "dag.html", page, "text/html")
-    guide = "Click a +n node for its children, − to collapse, and a state for all trajectories through it."
-    frame.draw(
-        "network",
-        network | {"subject": f"{graph.info.graph} {hash(view.selection)}", "range": scene.span},
-        lambda event: _on_event(graph, outline, event),
-        guide if view.selection is None else outline.note or "The selected samples' trajectories.",
-        outline.note * (view.selection is None),
-        "A merged transition's probability is the mean over the logged steps in it."
-        * (graph is not scene.snapshot),
-    )
+        widgets.download("Stand-alone HTML", "dag.html", html, "text/html")
+    help_lines = [GUIDE, outline.note] if settings.selection is None else [outline.note or SELECTED]
+    if graph is not scene.snapshot:
+        help_lines.append(
+            "A merged transition's probability is the mean over the logged steps in it."
+        )
+    drawing["subject"] = f"{graph.info.graph} {hash(settings.selection)}"
+    frame.draw(drawing, lambda event: _on_event(graph, outline, event), *help_lines)
 
 
 def _on_event(graph: Snapshot, outline: subgraph.Outline, event: Event) -> None:

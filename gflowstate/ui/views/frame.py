@@ -16,8 +16,8 @@ BUILDING = "The graph with merged states is being built."
 class Frame:
     def __init__(self, scene: Scene, name: str, title: str) -> None:
         self._name = name
-        self._enlarged = bool(scene.view.focus)
-        self._box = st.container(border=True, key=f"panel-{name}", gap="xxsmall")
+        self._enlarged = bool(scene.settings.focus)
+        self._box = st.container(border=True, key=f"view-{name}", gap="xxsmall")
         self.header = self._box.container(
             horizontal=True, vertical_alignment="center", gap="xsmall"
         )
@@ -38,12 +38,12 @@ class Frame:
         return popover
 
     def draw(
-        self, script: str, content: Any, on_event: Callable[[Event], None], *help_lines: str
+        self, content: Any, on_event: Callable[[Event], None] | None, *help_lines: str
     ) -> None:
+        script = "network" if self._name == "dag" else "plot"
+        size = "tall" if self._enlarged else "quarter"
         with self._box:
-            components.mount(
-                script, self._name, content, on_event, "tall" if self._enlarged else "quarter"
-            )
+            components.mount(script, self._name, content, on_event, size)
             widgets.say(" ".join(filter(None, help_lines)), "help")
 
 

@@ -1,4 +1,4 @@
-"""One page of the DAG View's table of children."""
+"""The DAG View's table of a state's children, a few rows at a time."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.errors import shorten
+from gflowstate.plots.labels import abridge, number
 from gflowstate.queries import trajectories, transitions
 from gflowstate.queries.snapshot import Snapshot, Span
-from gflowstate.ui.colours import number
-from gflowstate.ui.figures import common
+from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
-from gflowstate.ui.view import key
+from gflowstate.ui.settings import key
 
-PAGE_ROWS = 10
+SHOWN_ROWS = 10
 COLUMNS = {
     "state": "State",
     "action": "Action",
@@ -25,11 +25,11 @@ COLUMNS = {
 }
 
 
-def page(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
-    """`request` has `parent`, and may have `find`, `sort`, `ascending` and `number`."""
+def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
+    """`request` has `parent`, and may have `find`, `sort`, `ascending` and `offset`."""
     graph, parent = scene.graph or scene.snapshot, key(request["parent"])
     table = graph.remember(
-        ("children", parent, scene.span), lambda: _table(graph, parent, scene.span)
+        ("children", parent, scene.span), lambda: _children(graph, parent, scene.span)
     )
     if wanted := request.get("find"):
         found = [
@@ -39,13 +39,13 @@ def page(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     table = table.sort_values(
         request.get("sort", "count"), ascending=request.get("ascending") == "1", kind="stable"
     )
-    pages = max(1, -(-len(table) // PAGE_ROWS))
-    current = min(max(1, int(request.get("number", 1))), pages)
+    offset = min(max(0, int(request.get("offset", 0))), max(0, len(table) - 1))
+    offset -= offset % SHOWN_ROWS
     environment = graph.environment
     rows = [
         {
             "key": str(row["key"]),
-            "picture": common.picture(environment.render(row["state"]), lines=4, length=28),
+            "picture": shown(environment.render(row["state"]), lines=4, length=28),
             "title": shorten(row["state"], 300),
             "attributes": [
                 f"{name}: {shorten(str(value), 20)}"
@@ -60,19 +60,20 @@ def page(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
                 "" if np.isnan(row["reward"]) else number(row["reward"]),
             ],
         }
-        for row in table[(current - 1) * PAGE_ROWS : current * PAGE_ROWS].to_dict("records")
+        for row in table[offset : offset + SHOWN_ROWS].to_dict("records")
     ]
-    name = common.abridge(trajectories.texts(graph, [parent])[parent], 30)
+    name = abridge(trajectories.texts(graph, [parent])[parent], 30)
     return {
         "title": f"{len(table):,} children of {name}",
         "columns": COLUMNS,
         "rows": rows,
-        "number": current,
-        "pages": pages,
+        "offset": offset,
+        "step": SHOWN_ROWS,
+        "total": len(table),
     }
 
 
-def _table(graph: Snapshot, parent: int, span: Span) -> pd.DataFrame:
+def _children(graph: Snapshot, parent: int, span: Span) -> pd.DataFrame:
     table = transitions.children(graph, parent, span)
     samples = graph.within(span)
     ended = (

@@ -1,4 +1,4 @@
-"""The DAG View: placed nodes and edges for vis-network."""
+"""A part of the graph as placed nodes and edges for vis-network."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,15 +6,15 @@ from typing import Any
 
 from gflowstate.analysis.dag import layout
 from gflowstate.environments.guarded import Picture
+from gflowstate.plots.colours import GREY, Scale
+from gflowstate.plots.labels import abridge, number
 from gflowstate.queries.subgraph import Edge, Outline
-from gflowstate.ui import colours
-from gflowstate.ui.colours import Scale
-from gflowstate.ui.figures import common
-from gflowstate.ui.figures.common import Figure
+from gflowstate.ui.pictures import shown
+
+Drawing = dict[str, Any]
 
 PICTURE_SIDE = 72
 VIEW_BOX = re.compile(r"viewBox=['\"][-\d.]+[ ,]+[-\d.]+[ ,]+(\d[\d.]*)[ ,]+(\d[\d.]*)")
-LINK = "#8b929b"
 
 
 def network(
@@ -23,9 +23,9 @@ def network(
     pictures: Mapping[int, Picture],
     scale: Scale | None,
     title: str = "",
-) -> Figure:
+) -> Drawing:
     """A state that has children gets a helper node: it counts the hidden ones, or collapses it."""
-    number = {state: index for index, state in enumerate(outline.states)}
+    row = {state: index for index, state in enumerate(outline.states)}
     parents = {path[0] for path in outline.paths}
     helped = [state for state, hidden in outline.hidden.items() if hidden or state in parents]
     nodes = [{"id": f"state:{state}", **_look(pictures[state])} for state in outline.states]
@@ -35,8 +35,8 @@ def network(
         {"id": f"more:{state}", "label": f"+{outline.hidden[state]:,}", "group": "more"}
         for state in counted
     ]
-    links = [(number[a], number[b]) for a, b in outline.ends]
-    links += [(number[state], len(number) + index) for index, state in enumerate(counted)]
+    links = [(row[a], row[b]) for a, b in outline.ends]
+    links += [(row[state], len(row) + index) for index, state in enumerate(counted)]
     places = layout(range(len(nodes)), links)
     layers = 1 + max((layer for layer, _ in places.values()), default=0)
     drawn = [_edge(edge, scale) for edge in edges]
@@ -50,7 +50,7 @@ def network(
         }
     for state in helped:
         if state in parents:
-            owner = nodes[number[state]]
+            owner = nodes[row[state]]
             nodes.append(
                 {
                     "id": f"less:{state}",
@@ -66,16 +66,16 @@ def network(
             "from": f"state:{state}",
             "to": f"more:{state}",
             "dashes": True,
-            "color": LINK,
+            "color": GREY,
             "arrows": "",
             "width": 1,
         }
         for state in counted
     ]
     legend = scale and {
-        "title": title + " (log scale)" * scale.log,
+        "title": scale.titled(title),
         "colours": scale.colours,
-        "ends": [colours.number(scale.low), colours.number(scale.high)],
+        "ends": [number(scale.low), number(scale.high)],
     }
     return {
         "nodes": nodes,
@@ -86,23 +86,23 @@ def network(
     }
 
 
-def _look(drawn: Picture) -> dict[str, Any]:
-    shown = common.picture(drawn, lines=9, length=26)
-    if "image" in shown:
+def _look(drawn: Picture) -> Drawing:
+    look = shown(drawn, lines=9, length=26)
+    if "image" in look:
         box = VIEW_BOX.search(drawn.content)
         aspect = min(6.0, max(0.2, float(box[1]) / (float(box[2]) or 1))) if box else 1.0
         extent = (round(PICTURE_SIDE * max(1, aspect)), round(PICTURE_SIDE / min(1, aspect)))
-        return {"group": "picture", "image": shown["image"], "extent": extent}
-    rows = shown["text"].splitlines()
+        return {"group": "picture", "image": look["image"], "extent": extent}
+    rows = look["text"].splitlines()
     return {
         "group": "text",
-        "label": shown["text"],
+        "label": look["text"],
         "extent": (9 * max(map(len, rows)) + 14, 15 * len(rows) + 14),
     }
 
 
-def _edge(edge: Edge, scale: Scale | None) -> dict[str, Any]:
-    actions = [common.abridge(action, 22) for action in edge.actions if action]
+def _edge(edge: Edge, scale: Scale | None) -> Drawing:
+    actions = [abridge(action, 22) for action in edge.actions if action]
     steps = len(edge.actions)
     label = " ".join(actions)
     if steps > 1:
@@ -116,6 +116,6 @@ def _edge(edge: Edge, scale: Scale | None) -> dict[str, Any]:
         "from": f"state:{edge.path[0]}",
         "to": f"state:{edge.path[-1]}",
         "label": label,
-        "color": scale.at(float(scale.position(edge.value))) if scale else LINK,
+        "color": scale.at(float(scale.position(edge.value))) if scale else GREY,
         "width": 3,
     }

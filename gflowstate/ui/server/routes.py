@@ -1,9 +1,7 @@
 """What the browser fetches without a rerun: scripts, hover cards, children and news."""
 
 import time
-from collections.abc import Callable
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from starlette.requests import Request
@@ -14,23 +12,11 @@ from starlette.staticfiles import StaticFiles
 from gflowstate.database.catalogue import list_runs
 from gflowstate.database.connection import connect
 from gflowstate.errors import GFlowStateError
-from gflowstate.ui import cards, children, jobs
-from gflowstate.ui.components import BROWSER, PREFIX, to_json
+from gflowstate.ui import jobs
+from gflowstate.ui.components import BROWSER, BUNDLES, PREFIX, bundle, to_json
 from gflowstate.ui.scene import Scene, stamp
-from gflowstate.ui.view import View
-
-BUNDLES = {
-    "plotly.js": ("plotly", "package_data/plotly.min.js"),
-    "vis.js": ("pyvis", "lib/vis-9.1.2/vis-network.min.js"),
-}
-
-
-def bundle(name: str) -> Path:
-    """A script that ships inside a Python package, so that no request leaves the machine."""
-    package, path = BUNDLES[name]
-    spec = find_spec(package)
-    assert spec and spec.origin
-    return Path(spec.origin).parent / path
+from gflowstate.ui.server import cards, children
+from gflowstate.ui.settings import Settings
 
 
 def routes(base: str) -> list[BaseRoute]:
@@ -39,42 +25,38 @@ def routes(base: str) -> list[BaseRoute]:
             bundle(request.url.path.rsplit("/", 1)[1]), media_type="text/javascript"
         )
 
-    def scene(request: Request) -> Scene:
-        return Scene(connect(start=False), View.of(request.query_params))
+    def of_scene(
+        answer: Callable[[Scene, Mapping[str, str]], Any],
+    ) -> Callable[[Request], Response]:
+        return _json(lambda query: answer(Scene(connect(start=False), Settings.of(query)), query))
 
     root = f"{base}/{PREFIX}"
     return [
         *(Route(f"{root}/{name}", script) for name in BUNDLES),
-        Route(
-            f"{root}/card",
-            _json(lambda request: cards.card(scene(request), request.query_params["item"])),
-        ),
-        Route(
-            f"{root}/children",
-            _json(lambda request: children.page(scene(request), request.query_params)),
-        ),
+        Route(f"{root}/card", of_scene(cards.card)),
+        Route(f"{root}/children", of_scene(children.table)),
         Route(f"{root}/news", _json(_news)),
         Mount(f"{root}/browser", StaticFiles(directory=BROWSER)),
     ]
 
 
-def _news(request: Request) -> dict[str, Any]:
-    view = View.of(request.query_params)
+def _news(query: Mapping[str, str]) -> dict[str, Any]:
+    settings = Settings.of(query)
     running = [
         {
             "label": f"{job.stage or job.label} ({time.monotonic() - job.started:.0f} s)",
             "fraction": job.fraction,
         }
-        for job in jobs.of(view.run)
+        for job in jobs.of(settings.run)
         if not job.done.is_set()
     ]
-    return {"stamp": stamp(list_runs(connect(start=False)), view), "jobs": running}
+    return {"stamp": stamp(list_runs(connect(start=False)), settings), "jobs": running}
 
 
-def _json(answer: Callable[[Request], Any]) -> Callable[[Request], Response]:
+def _json(answer: Callable[[Mapping[str, str]], Any]) -> Callable[[Request], Response]:
     def endpoint(request: Request) -> Response:
         try:
-            body, status = answer(request), 200
+            body, status = answer(request.query_params), 200
         except GFlowStateError as error:
             body, status = {"error": str(error)}, 503
         except (LookupError, TypeError, ValueError):

@@ -1,0 +1,1 @@
+"""A file per plot: DataFrames in, a Plotly figure out."""

@@ -1,0 +1,149 @@
+"""Ranks over iterations: one line per object."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.statistics import Floats, Ints
+from gflowstate.plots import colours, labels, traces
+from gflowstate.plots.colours import Scale
+from gflowstate.plots.traces import Span, Trace
+
+DRAWN_RANKS = 6_000
+MARK_POOLS = 70
+COLOUR_STEPS = 16
+
+
+def bump_chart(
+    ranks: pd.DataFrame,
+    samples: pd.DataFrame,
+    span: Span,
+    cumulative: bool = True,
+    milestones: Sequence[Finding] = (),
+) -> go.Figure:
+    """`ranks` has iteration, rank, state, its key, and the line that it belongs to.
+
+    `samples` has the iteration and line of those in `span`, and may flag some as `selected`.
+    """
+    if ranks.empty:
+        return traces.notice("Nothing is ranked in this range.")
+    top, scale = int(ranks["rank"].max()), Scale.of_iterations(span)
+    entered = ranks.groupby("line")["iteration"].transform("min")
+    ranks = ranks.assign(shade=np.round(scale.position(entered) * COLOUR_STEPS) / COLOUR_STEPS)
+    ranks = _pooled(ranks, span, top)
+    times = ranks["iteration"].unique()
+    ranks = ranks.assign(column=np.searchsorted(times, ranks["iteration"]))
+    samples = samples[samples["line"].isin(ranks["line"].unique())]
+    if selecting := "selected" in samples:
+        samples = samples[samples["selected"]]
+
+    data = [traces.colour_bar()]
+    for (lit, _), part in ranks.groupby([ranks["line"].isin(samples["line"].unique()), "shade"]):
+        x, y = _paths(part, times, span, top if cumulative else None)
+        line = traces.lines(x, y, scale.at(part["shade"].iloc[0]), 3 if lit and selecting else 1.6)
+        data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.18}))
+    marks = [m for m in milestones if span[0] <= m.first <= span[1]]
+    data += [*_targets(ranks, samples, times, span), _milestones(marks)]
+
+    final = ranks[ranks["column"] == len(times) - 1][:: -(-top // 34)]
+    longest = max(len(labels.abridge(state, 22)) for state in final["state"])
+    room = 0.01 * max(span[1] - span[0], 50)
+    axis = scale.plotly("Iteration when first ranked")
+    axis["colorbar"] |= {"xref": "container", "x": 1, "xanchor": "right"}
+    left_edge = {"xref": "paper", "yref": "paper", "x": 0, "y": 0.5, "xanchor": "right"}
+    return traces.figure(
+        data,
+        xaxis={
+            "title": {"text": "Iteration"},
+            "range": [span[0] - room, span[1] + room],
+            "showgrid": False,
+        },
+        yaxis={
+            "range": [top + 0.7, -top / 22 - 0.2],
+            "side": "right",
+            "tickvals": final["rank"],
+            "ticktext": [
+                f"{rank}  {labels.escaped(state, 22)}"
+                for rank, state in zip(final["rank"], final["state"], strict=True)
+            ],
+            "tickfont": {"size": 10},
+            "showgrid": False,
+            "automargin": False,
+        },
+        annotations=[{"text": "Rank", "textangle": -90, "showarrow": False, **left_edge}],
+        margin={"l": 22, "r": 85 + 7 * min(25, 4 + longest)},
+        shapes=[traces.dotted_line(m.first, colours.GREY, y0=0.5, y1=top + 1) for m in marks],
+        coloraxis=axis,
+        dragmode="select",
+    )
+
+
+def token(finding: Finding) -> str:
+    return f"finding:{finding.kind}:{finding.first}:{finding.last}"
+
+
+def _pooled(ranks: pd.DataFrame, span: Span, top: int) -> pd.DataFrame:
+    """If ranks change too often to draw, those at the end of equally wide pools."""
+    if len(ranks) <= DRAWN_RANKS:
+        return ranks
+    changes = ranks["iteration"].unique()
+    ends = np.append(np.diff(traces.pool(changes, span, DRAWN_RANKS // top)) > 0, True)
+    return ranks[ranks["iteration"].isin([changes[0], *changes[ends]])]
+
+
+def _paths(
+    ranks: pd.DataFrame, times: Ints, span: Span, floor: int | None
+) -> tuple[Floats, Floats]:
+    """All these lines as one: level between changes, sloping into each, with gaps between lines."""
+    ranks = ranks.sort_values(["line", "column"])
+    line, column, rank = (ranks[name].to_numpy() for name in ("line", "column", "rank"))
+    start, end = times[column], np.append(times[1:], span[1])[column]
+    is_last = column == len(times) - 1
+    goes_on = np.append((np.diff(line) == 0) & (np.diff(column) == 1), False)
+    slope = np.where(is_last, 0, np.minimum(0.7 * (end - start), (span[1] - span[0]) / 80))
+    # A line that is displaced drops out of the chart.
+    falls = ~goes_on & ~is_last & (floor is not None)
+    level = goes_on & (np.roll(rank, -1) == rank)
+    gap = np.full(len(rank), np.nan)
+    x = np.column_stack([start, end - slope, end, gap])
+    y = np.column_stack([rank, rank, np.full(len(rank), (floor or 0) + 1), gap])
+    used = np.column_stack([~np.roll(level, 1), ~level, falls, ~goes_on])
+    return traces.rounded(x[used], 2), y[used]
+
+
+def _targets(ranks: pd.DataFrame, samples: pd.DataFrame, times: Ints, span: Span) -> list[Trace]:
+    """Marks where a ranked object was sampled, and unseen points along every line to point at."""
+    sampled = samples[["line", "iteration"]].assign(
+        pool=traces.pool(samples["iteration"], span, MARK_POOLS),
+        column=np.searchsorted(times, samples["iteration"], side="right") - 1,
+    )
+    places = ranks[["line", "column", "rank", "shade", "key"]]
+    marks = sampled.drop_duplicates(["line", "pool", "column"]).merge(places)
+    marks = marks.drop_duplicates(["line", "pool"])
+    ticks = np.linspace(span[0], span[1], 36).round()
+    columns = np.searchsorted(times, ticks, side="right") - 1
+    along = pd.DataFrame({"iteration": ticks, "column": columns}).merge(places)
+    along = pd.concat([along, ranks.drop_duplicates("line")])
+
+    def trace(name: str, part: pd.DataFrame, style: Trace) -> Trace:
+        tokens = traces.tokens("object", part["key"])
+        return traces.markers(part["iteration"], part["rank"], style, tokens, name=name)
+
+    return [
+        # Undrawn points can still be pointed at.
+        trace("along", along, {"size": 8, "opacity": 0, "maxdisplayed": 1}),
+        trace("sampled", marks, {"size": 5, "color": marks["shade"], "coloraxis": "coloraxis"}),
+    ]
+
+
+def _milestones(findings: Sequence[Finding]) -> Trace:
+    style = {
+        "size": 11,
+        "symbol": ["star" if finding.kind == "discovery" else "x" for finding in findings],
+        "color": [colours.MILESTONES[finding.kind] for finding in findings],
+    }
+    x, tokens = [finding.first for finding in findings], list(map(token, findings))
+    return traces.markers(x, [-0.3] * len(x), style, tokens, name="milestones", cliponaxis=False)

@@ -1,0 +1,84 @@
+"""Pieces that all plots share.
+
+A point's `customdata` is a token such as `object:<key>`, which names it for the app's hover cards
+and selections. What else the app's script needs is in `layout.meta`.
+"""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gflowstate.analysis.statistics import Floats, Ints
+
+Trace = dict[str, Any]
+Span = tuple[int, int]
+
+AXIS = {
+    "automargin": True,
+    "zeroline": False,
+    "ticks": "",
+    "gridcolor": "rgba(128, 128, 128, 0.18)",
+    "title": {"standoff": 6},
+}
+TEMPLATE = {
+    "margin": {"l": 8, "r": 8, "t": 6, "b": 8},
+    "hovermode": "closest",
+    "xaxis": AXIS,
+    "yaxis": AXIS,
+}
+LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+
+
+def figure(data: list[Trace], **layout: Any) -> go.Figure:
+    return go.Figure(data, {"template": {"layout": TEMPLATE}, "showlegend": False} | layout)
+
+
+def notice(message: str) -> go.Figure:
+    """In place of a figure that has nothing to show."""
+    return figure([], meta={"notice": message}, xaxis_visible=False, yaxis_visible=False)
+
+
+def lines(x: Any, y: Any, colour: str, width: float = 1.5, **extra: Any) -> Trace:
+    line = {"color": colour, "width": width}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": x,
+        "y": y,
+        "line": line,
+        "hoverinfo": "skip",
+    } | extra
+
+
+def markers(
+    x: Any, y: Any, marker: dict[str, Any], tokens: list[str] | None = None, **extra: Any
+) -> Trace:
+    pointing = {"customdata": tokens, "hoverinfo": "none" if tokens else "skip"}
+    return (
+        {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker} | pointing | extra
+    )
+
+
+def tokens(kind: str, numbers: Any) -> list[str]:
+    return [f"{kind}:{number}" for number in np.asarray(numbers).tolist()]
+
+
+def dotted_line(x: int, colour: str, **extent: Any) -> dict[str, Any]:
+    line = {"dash": "dot", "width": 1, "color": colour}
+    return {"type": "line", "x0": x, "x1": x, "line": line} | extent
+
+
+def colour_bar() -> Trace:
+    """Shows the layout's colour axis for figures whose colours are not drawn through it."""
+    return markers([None], [None], {"color": [0], "coloraxis": "coloraxis"}, showlegend=False)
+
+
+def pool(iterations: Any, span: Span, pools: int) -> Ints:
+    """The number of each iteration's pool, among this many of equal width."""
+    return (np.asarray(iterations, np.int64) - span[0]) * pools // (span[1] - span[0] + 1)
+
+
+def rounded(values: Any, digits: int = 3) -> Floats:
+    """Shorter JSON, for values that are only drawn."""
+    return np.asarray(values, np.float64).round(digits)

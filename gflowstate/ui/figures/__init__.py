@@ -1,1 +1,0 @@
-"""One module per drawing: prepared data in, a JSON-ready description out."""

@@ -1,0 +1,122 @@
+"""The State Projection."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from gflowstate.analysis import statistics
+from gflowstate.analysis.projection import FIT_OBJECTS
+from gflowstate.plots.hexagon_map import hexagon_map
+from gflowstate.plots.labels import label, meaning
+from gflowstate.plots.object_scatter import object_scatter
+from gflowstate.plots.plane import DRAWN_POINTS, Plane
+from gflowstate.plots.traces import notice
+from gflowstate.queries import projections
+from gflowstate.queries.projections import Projection
+from gflowstate.run import binned
+from gflowstate.ui import metrics, widgets
+from gflowstate.ui.components import Event, to_json
+from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
+from gflowstate.ui.views.frame import EMPTY_RANGE, Frame, keys
+from gflowstate.ui.widgets import choice, setting
+
+LASSO_CORNERS = 60
+
+
+def show(scene: Scene) -> None:
+    settings, snapshot, neighbours = scene.settings, scene.snapshot, scene.neighbours
+    placed = projections.projection(snapshot, neighbours)
+    fitted = placed.map.method != "features"
+    frame = Frame(scene, "projection", "State Projection")
+    with frame.header:
+        choice("scatter", "Form", (False, True), ("Hexagons", "Scatter").__getitem__, 120)
+        if settings.scatter:
+            sizes = metrics.of_samples(snapshot)
+            metric = choice("size_by", "Size by", sizes, lambda name: f"Size: {label(name)}", 215)
+        else:
+            metric = choice("colour", "Colour by", metrics.of_bins(snapshot), label, 215)
+    with frame.options():
+        setting(st.slider, "across", "Hexagons across")
+        if fitted:
+            setting(st.number_input, "neighbours", "UMAP neighbours")
+            hint = "For a run that has grown much since its projection was fitted."
+            st.button("Fit again", on_click=lambda: projections.forget(snapshot), help=hint)
+        if settings.scatter:
+            widgets.download_csv("projection", lambda: _scatter_table(scene, metric, placed))
+        else:
+            widgets.download_csv("bins", lambda: scene.bins)
+
+    def on_event(event: Event) -> None:
+        bins, objects = keys(event, "bin"), keys(event, "object")
+        selection = Selection("objects", objects) if objects else None
+        if bins:
+            grid = binned(snapshot, settings.across, neighbours)[0]
+            selection = Selection("bins", (*astuple(grid), *bins), neighbours)
+        elif objects and (corners := event.get("polygon")):
+            # The area also holds the objects that were thinned out of the drawing.
+            polygon = np.array(corners, float)[statistics.spaced(len(corners), LASSO_CORNERS)]
+            selection = Selection("area", tuple(polygon.ravel().tolist()), neighbours)
+        widgets.update(selection=selection)
+
+    key = (scene.span, settings.scatter, metric, settings.across, neighbours, scene.selection_key)
+    content, notes = snapshot.remember(("projection", key), lambda: _figure(scene, metric, placed))
+    sized = f"One point per object, sized by mean {label(metric).lower()}."
+    unplaced = np.isnan(placed.xy[:, 0]).sum()
+    frame.draw(
+        content,
+        on_event,
+        "PCA stands in while UMAP is fitted." if fitted and neighbours is None else "",
+        sized if settings.scatter else meaning(metric),
+        *notes,
+        f"Fitted on up to {FIT_OBJECTS:,} objects."
+        if fitted and placed.fitted > FIT_OBJECTS
+        else "",
+        f"{unplaced:,} objects have no features and are left out." if unplaced else "",
+    )
+
+
+def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[str]]:
+    """As JSON, with notes on what had to be left out."""
+    settings, snapshot, selection = scene.settings, scene.snapshot, scene.settings.selection
+    reason = EMPTY_RANGE if scene.samples.empty else metrics.missing(snapshot, metric)
+    if reason or np.isnan(placed.xy).all():
+        return to_json(notice(reason or "No object has usable features.")), []
+    plane = Plane(binned(snapshot, settings.across, scene.neighbours)[0], placed.map.method)
+    objects = _objects(scene, placed, metric if settings.scatter else None).dropna(subset="x")
+    selected, zoom, notes = objects[objects["selected"]], None, []
+    if settings.scatter:
+        figure = object_scatter(objects, metric, plane, scene.span)
+        if (total := objects["iteration"].count()) > DRAWN_POINTS:
+            notes.append(f"Drawing {DRAWN_POINTS:,} of {total:,} objects.")
+    else:
+        if selection and selection.neighbours == scene.neighbours:
+            zoom = selection.only_hexagon()
+        figure = hexagon_map(scene.bins, metric, plane, selected, zoom)
+    if len(selected) > DRAWN_POINTS:
+        notes.append(f"Marking {DRAWN_POINTS:,} of {len(selected):,} selected objects.")
+    figure.layout.uirevision = f"{snapshot.info.graph} {scene.neighbours} {zoom}"
+    return to_json(figure), notes
+
+
+def _objects(scene: Scene, placed: Projection, size_by: str | None) -> pd.DataFrame:
+    """Row i is object i. With `size_by`, it has the scatter's columns too."""
+    snapshot, samples = scene.snapshot, scene.samples
+    table = pd.DataFrame({"key": snapshot.keys, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
+    chosen = snapshot.samples["object"].to_numpy()[[] if scene.selected is None else scene.selected]
+    table["selected"] = np.bincount(chosen, minlength=len(table)) > 0
+    if size_by:
+        sampled, first = samples["object"].to_numpy(), np.full(len(table), np.nan)
+        np.fmin.at(first, sampled, samples["iteration"].to_numpy(np.float64))
+        table["samples"], table["iteration"] = np.bincount(sampled, minlength=len(table)), first
+        table[size_by] = statistics.mean(sampled, samples[size_by], len(table))
+        table["validation"] = table.index.isin(snapshot.validation["object"])
+    return table
+
+
+def _scatter_table(scene: Scene, metric: str, placed: Projection) -> pd.DataFrame:
+    table = _objects(scene, placed, metric).drop(columns=["key", "selected"])
+    table.insert(0, "state", scene.run.projection(scene.neighbours)["state"])
+    return table[table["validation"] | (table["samples"] > 0)]

@@ -1,0 +1,82 @@
+"""The Sample Ranking."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from gflowstate.analysis.diagnosis import Finding
+from gflowstate.database.schema import state_key
+from gflowstate.plots.bump_chart import DRAWN_RANKS, bump_chart, token
+from gflowstate.plots.labels import label
+from gflowstate.plots.traces import notice
+from gflowstate.run import similar_objects
+from gflowstate.ui import metrics, widgets
+from gflowstate.ui.components import Event, to_json
+from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
+from gflowstate.ui.views.frame import EMPTY_RANGE, Frame, keys
+from gflowstate.ui.widgets import choice, setting
+
+
+def show(scene: Scene) -> None:
+    settings, snapshot, milestones = scene.settings, scene.snapshot, scene.milestones
+    frame = Frame(scene, "ranking", "Sample Ranking")
+    with frame.header:
+        metric = choice("rank_by", "Rank by", metrics.of_samples(snapshot), label, 150)
+        widgets.order_choice("rank_lowest", "Order of the ranking")
+        periods = ("Per iteration", "Cumulative")
+        choice("cumulative", "Period", (True, False), periods.__getitem__, 135)
+    lowest, cumulative, grouped = settings.rank_lowest, settings.cumulative, settings.grouped
+    arguments = (metric, settings.top, lowest, cumulative, scene.span, grouped)
+    ranks = scene.cached(scene.run.ranking, *arguments)
+    with frame.options():
+        setting(st.number_input, "top", "Number of ranks")
+        hint = "One line per peak of the reward, held by its best object."
+        setting(st.toggle, "grouped", "Group similar objects", help=hint)
+        widgets.download_csv("ranking", lambda: ranks.drop(columns=["object", "line"]))
+
+    def on_event(event: Event) -> None:
+        clicked = [finding for finding in milestones if event["items"] == [token(finding)]]
+        if clicked and event["type"] == "click":
+            show_finding(clicked[0])
+        else:
+            chosen = keys(event, "object")
+            widgets.update(selection=Selection("objects", chosen) if chosen else None)
+
+    key = ("bump chart", arguments, scene.selection_key, tuple(map(token, milestones)))
+    frame.draw(
+        snapshot.remember(key, lambda: to_json(_figure(scene, ranks, metric))),
+        on_event,
+        "Groups of similar objects" if grouped else "Objects",
+        f"by their {'lowest' if lowest else 'highest'} {label(metric).lower()}",
+        "so far." if cumulative else "in each iteration.",
+        "Dots: sampled. Stars: discoveries. Crosses: collapses.",
+        "Changes are pooled; narrow the range to see each." if len(ranks) > DRAWN_RANKS else "",
+    )
+
+
+def _figure(scene: Scene, ranks: pd.DataFrame, metric: str) -> go.Figure:
+    settings, snapshot = scene.settings, scene.snapshot
+    if ranks.empty:
+        reason = metrics.missing(snapshot, metric) or f"No sample in this range has a {metric}."
+        return notice(EMPTY_RANGE if scene.samples.empty else reason)
+    objects = scene.samples["object"]
+    lines = similar_objects(snapshot)[objects] if settings.grouped else objects
+    samples = scene.samples[["iteration"]].assign(line=lines)
+    if scene.selected is not None:
+        samples["selected"] = np.isin(scene.samples["sample"], scene.selected, kind="table")
+    ranks = ranks.assign(key=snapshot.keys[ranks["object"]])
+    figure = bump_chart(ranks, samples, scene.span, settings.cumulative, scene.milestones)
+    return figure.update_layout(uirevision=f"{snapshot.info.graph} {scene.span[0]}")
+
+
+def show_finding(finding: Finding) -> None:
+    """Set the range and selection of the four views to what the finding is about."""
+    widgets.update(page="Explore", focus="", first=finding.first, last=finding.last, offset=0)
+    if finding.kind == "uncovered":
+        # It has no samples to select, and shows in the projection instead.
+        widgets.update(selection=None, colour="reward_coverage", scatter=False)
+    else:
+        objects = tuple(map(state_key, finding.states))
+        widgets.update(selection=Selection("objects", objects) if objects else None)

@@ -82,17 +82,13 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             "problem",
         )
         return
-    scene = Scene(database, settings, runs[settings.run])
+    scene = Scene(database, settings)
     with bar:
         if settings.page != "Compare":
             _range(scene)
             _selection(scene)
     PAGES[settings.page](scene)
     with notices:
-        if scene.snapshot.info.status == "partial":
-            scene.problems.append(
-                "An import into this run has not finished, so it shows only part of its log."
-            )
         for problem in dict.fromkeys(
             [*scene.snapshot.environment.errors.values(), *scene.problems]
         ):
@@ -100,7 +96,7 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
 
 
 def _range(scene: Scene) -> None:
-    low, high = scene.snapshot.span(None)
+    low, high = scene.columns.span()
     first, last = (min(max(end, low), high) for end in scene.span)
 
     def move(start: int, end: int) -> None:

@@ -8,7 +8,7 @@ from gflowstate.queries.snapshot import Snapshot
 
 
 def of_samples(snapshot: Snapshot) -> list[str]:
-    return ["reward", "log_reward", "loss", *snapshot.metrics]
+    return ["reward", "log_reward", "loss", *snapshot.columns.metrics]
 
 
 def of_bins(snapshot: Snapshot) -> list[str]:
@@ -19,7 +19,7 @@ def missing(snapshot: Snapshot, name: str) -> str:
     """Why the whole run cannot have this metric; empty if it can."""
 
     def lacks(column: str) -> bool:
-        return bool(snapshot.samples[column].isna().all())
+        return bool(snapshot.columns.samples[column].isna().all())
 
     if name in ("coverage", "reward_coverage") and not snapshot.info.validation:
         return "The run has no validation set. Add one with gflowstate import --validation."

@@ -1,14 +1,16 @@
 """A part of the graph as placed nodes and edges for vis-network."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gflowstate.analysis.dag import layout
+from gflowstate.analysis.dag import Pair, layout
+from gflowstate.analysis.outline import Outline
 from gflowstate.environments.guarded import Picture
 from gflowstate.plots.colours import GREY, Scale
 from gflowstate.plots.labels import abridge, number
-from gflowstate.queries.subgraph import Edge, Outline
+from gflowstate.queries.neighbours import Edge
 from gflowstate.ui.pictures import shown
 
 Drawing = dict[str, Any]
@@ -26,7 +28,7 @@ def network(
 ) -> Drawing:
     """A state that has children gets a helper node: it counts the hidden ones, or collapses it."""
     row = {state: index for index, state in enumerate(outline.states)}
-    parents = {path[0] for path in outline.paths}
+    parents = {source for source, _ in outline.ends}
     helped = [state for state, hidden in outline.hidden.items() if hidden or state in parents]
     nodes = [{"id": f"state:{state}", **_look(pictures[state])} for state in outline.states]
     extent = [max((node["extent"][axis] for node in nodes), default=0) for axis in (0, 1)]
@@ -39,7 +41,9 @@ def network(
     links += [(row[state], len(row) + index) for index, state in enumerate(counted)]
     places = layout(range(len(nodes)), links)
     layers = 1 + max((layer for layer, _ in places.values()), default=0)
-    drawn = [_edge(edge, scale) for edge in edges]
+    drawn = [
+        _edge(edge, scale, bend) for edge, bend in zip(edges, _bends(outline.ends), strict=True)
+    ]
     room = max((len(edge["label"]) for edge in drawn), default=0) * 6 + (60 if layers < 12 else 36)
     # A long drawing is small on screen and has height to spare, which lengthens its edges.
     pitch = extent[1] + (18 if layers < 12 else 70)
@@ -77,13 +81,8 @@ def network(
         "colours": scale.colours,
         "ends": [number(scale.low), number(scale.high)],
     }
-    return {
-        "nodes": nodes,
-        "edges": drawn,
-        "legend": legend,
-        "extent": dict(zip(("width", "height"), extent, strict=True)),
-        "moves": [f"{path[0]}:{path[1]}" for path in outline.paths],
-    }
+    size = dict(zip(("width", "height"), extent, strict=True))
+    return {"nodes": nodes, "edges": drawn, "legend": legend, "extent": size}
 
 
 def _look(drawn: Picture) -> Drawing:
@@ -101,7 +100,16 @@ def _look(drawn: Picture) -> Drawing:
     }
 
 
-def _edge(edge: Edge, scale: Scale | None) -> Drawing:
+def _bends(ends: Sequence[Pair]) -> list[float]:
+    """Edges that join the same two states fan out to both sides; any other is straight, at 0."""
+    total, seen, bends = Counter(ends), Counter[Pair](), []
+    for pair in ends:
+        bends.append((seen[pair] - (total[pair] - 1) / 2) * min(0.45, 1.6 / total[pair]))
+        seen[pair] += 1
+    return bends
+
+
+def _edge(edge: Edge, scale: Scale | None, bend: float) -> Drawing:
     actions = [abridge(action, 22) for action in edge.actions if action]
     steps = len(edge.actions)
     label = " ".join(actions)
@@ -111,11 +119,17 @@ def _edge(edge: Edge, scale: Scale | None) -> Drawing:
             if len(label) <= 24
             else f"{actions[0]} … ({steps} steps)"
         )
+    curve = {
+        "enabled": True,
+        "type": "curvedCW" if bend > 0 else "curvedCCW",
+        "roundness": abs(bend),
+    }
     return {
-        "id": f"edge:{edge.path[0]}:{edge.path[1]}",
-        "from": f"state:{edge.path[0]}",
-        "to": f"state:{edge.path[-1]}",
+        "id": f"edge:{edge.path[0]}",
+        "from": f"state:{edge.source}",
+        "to": f"state:{edge.target}",
         "label": label,
         "color": scale.at(float(scale.position(edge.value))) if scale else GREY,
         "width": 3,
+        "smooth": curve if bend else False,
     }

@@ -1,4 +1,4 @@
-"""The data that one run shows under one set of settings. Pages and hover routes both read it from here."""
+"""What one version of a run shows under one set of settings. Pages and routes both read it here."""
 
 import math
 import threading
@@ -8,124 +8,150 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.outline import Chains, Outline, expanded, selected
 from gflowstate.analysis.statistics import Ints
-from gflowstate.database.catalogue import RunInfo, require_run
+from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database
-from gflowstate.ingest import coarsening as coarse
-from gflowstate.queries import projections, subgraph, top_transitions, transitions
+from gflowstate.progress import Progress
+from gflowstate.queries import projections
+from gflowstate.queries.neighbours import Edge, edges
 from gflowstate.queries.snapshot import Snapshot
-from gflowstate.run import Run
+from gflowstate.queries.transitions import Measure
+from gflowstate.run import Run, open_run
 from gflowstate.ui import jobs
+from gflowstate.ui.selection import UNMERGED, Merging
 from gflowstate.ui.settings import Settings
 
 T = TypeVar("T")
 OPEN_RUNS = 6
 
-_snapshots: LRUCache[str, Snapshot] = LRUCache(OPEN_RUNS)
-_milestones: LRUCache[int, list[Finding]] = LRUCache(OPEN_RUNS)
-"""The last that were found in each graph, which are shown while newer ones are sought."""
-_opening = threading.Lock()
+_held: dict[str, Run] = {}
+"""A live run stays at one version during its first merge, which the next version then extends."""
 
 
-def snapshot_of(database: Database, info: RunInfo) -> Snapshot:
-    """Shared by all browser sessions."""
-    if not info.current:
-        info = require_run(database, info.name)
-    with _opening:
-        held = _snapshots.get(info.name)
-        if held is None or held.info != info or held.database is not database:
-            held = _snapshots[info.name] = Snapshot(database, info, held)
-        return held
+@cached(LRUCache(OPEN_RUNS), condition=threading.Condition())
+def _following(name: str) -> Run:
+    return open_run(name)
+
+
+def pinned(name: str) -> Run:
+    """The run's newest version, which all browser sessions share."""
+    return _held.get(name) or _following(name).pinned()
 
 
 def stamp(runs: list[RunInfo], settings: Settings) -> str:
     """Changes whenever the page should be drawn again without the user's doing."""
-    shown = [
-        run
-        for run in runs
-        if run.name == settings.run or (settings.page == "Compare" and run.name in settings.others)
-    ]
+    names = [settings.run, *settings.others] if settings.page == "Compare" else [settings.run]
+    shown = [run for run in runs if run.name in names]
     finished = [job.started for job in jobs.of(settings.run) if job.done.is_set()]
     return str(hash((*((run.name, run.readable) for run in runs), *shown, *finished)))
 
 
 class Scene:
-    def __init__(self, database: Database, settings: Settings, info: RunInfo | None = None) -> None:
-        self.settings = settings
-        self.snapshot = snapshot_of(database, info or require_run(database, settings.run))
-        self.run = Run(self.snapshot)
-        self.span = self.snapshot.span((settings.first, settings.last))
-        self.measure = transitions.Measure(self.span, settings.metric, settings.direction)
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.database, self.settings, self.run = database, settings, pinned(settings.run)
+        self.snapshot = self.run.snapshot()
+        self.columns = self.snapshot.columns
+        self.span = self.columns.span((settings.first, settings.last))
+        self.measure = Measure(self.span, settings.metric, settings.direction)
         self.problems: list[str] = []
 
-    def cached(self, compute: Callable[..., T], *arguments: Any, **options: Any) -> T:
-        """For a method of `run`, or a function, whose result depends on these arguments alone."""
-        key = (compute.__qualname__, arguments, tuple(options.items()))
-        return self.snapshot.remember(key, lambda: compute(*arguments, **options))
+    def cached(self, method: Callable[..., T], *arguments: Any) -> T:
+        """For a method of `run`."""
+        return self.snapshot.remember((method.__qualname__, arguments), lambda: method(*arguments))
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        return self.snapshot.within(self.span)
+        return self.columns.within(self.span)
 
     @cached_property
     def selected(self) -> Ints | None:
         """The numbers of the selected samples that are in range."""
-        selection, snapshot = self.settings.selection, self.snapshot
+        selection, graph = self.settings.selection, self._selected_in
         if selection is None:
             return None
-        mask = snapshot.remember(
-            self.selection_key, lambda: selection.mask(snapshot, self.graph or snapshot)
+        if graph is None:
+            return np.empty(0, np.int64)
+        mask = self.snapshot.remember(
+            self.selection_key, lambda: selection.mask(self.snapshot, graph.snapshot())
         )
-        return np.flatnonzero(mask & snapshot.in_range(self.span))
+        return np.flatnonzero(mask & self.columns.in_range(self.span))
 
     @cached_property
     def selection_key(self) -> Hashable:
         """Tells apart the selections that pick different samples."""
         selection = self.settings.selection
         placed = selection and selection.neighbours and selection.projection(self.snapshot)
-        return selection and (selection, self.graph and self.graph.info, bool(placed))
+        ready = (bool(placed), bool(self.merged), bool(self._selected_in))
+        return selection and (selection, self.merging, self.snapshot.info.refits, ready)
 
     @cached_property
-    def graph(self) -> Snapshot | None:
-        """What the DAG and the heatmap show; None while a merged graph is being built."""
-        settings, snapshot = self.settings, self.snapshot
-        group = settings.group if settings.group and settings.group in self.attributes else None
-        precision = {str(p): p for p in snapshot.environment.precisions}.get(settings.precision)
-        if group is None and precision is None:
-            return snapshot
-        self._job(
-            ("merge", precision, group, snapshot.info.version),
-            "Merging states",
-            lambda progress: bool(coarse.coarse_snapshot(snapshot, precision, group, progress)),
-            wait=1.0,
-        )
-        # While a live run's newest samples are being merged, those before them are shown.
-        return coarse.stored_snapshot(snapshot, precision, group)
+    def _selected_in(self) -> Run | None:
+        selection = self.settings.selection
+        if selection is None or selection.kind == "search":
+            return self.merged or self.run
+        return self._merge(selection.merging)
 
     @cached_property
+    def merging(self) -> Merging:
+        """That of the settings, if the run has it."""
+        wanted = Merging(self.settings.precision, self.settings.group)
+        return wanted if self._can_merge(wanted) else UNMERGED
+
+    @cached_property
+    def merged(self) -> Run | None:
+        """The run that the DAG and the heatmap show; None while its states are being merged."""
+        return self._merge(self.merging)
+
+    @property
+    def graph(self) -> Snapshot:
+        """Of `merged`. State keys and transition numbers in those two views are this graph's."""
+        if self.merged is None:
+            raise LookupError("The merged graph is not built yet.")
+        return self.merged.snapshot()
+
+    @property
     def attributes(self) -> list[str]:
-        return self.snapshot.remember("attributes", lambda: coarse.attribute_names(self.snapshot))
+        return self.cached(self.run.attribute_names)
+
+    def _can_merge(self, merging: Merging) -> bool:
+        if merging.group:
+            return merging.group in self.attributes
+        return merging.precision in map(str, self.snapshot.environment.precisions)
+
+    def _merge(self, merging: Merging) -> Run | None:
+        if not self._can_merge(merging):
+            return self.run if merging == UNMERGED else None
+        precision, group = (
+            (None, merging.group) if merging.group else (int(merging.precision), None)
+        )
+        name = self.settings.run
+
+        def work(progress: Progress) -> bool:
+            run = _held[name] = pinned(name)
+            try:
+                return bool(run.coarsened(precision, group, progress))
+            finally:
+                _held.pop(name, None)
+
+        # Only the first merge is slow: later versions add their new samples to it.
+        key = ("merge", precision, group, self.snapshot.environment.revision)
+        done = self._job(key, "Merging states", work, wait=1.0).result
+        return self.run.coarsened(precision, group) if done else None
 
     @cached_property
     def neighbours(self) -> int | None:
         """Those of the projection that is shown; None for PCA, which stands in until UMAP is fitted."""
-        snapshot, wanted = self.snapshot, self.settings.neighbours
+        snapshot, info, wanted = self.snapshot, self.snapshot.info, self.settings.neighbours
         if projections.projection(snapshot, None).map.method == "features":
             return None
         if projections.stored(snapshot, wanted):
             return wanted
-        info = snapshot.info
-        key = (
-            "umap",
-            wanted,
-            info.validation,
-            info.refits,
-            info.environment,
-            min(100, len(snapshot.keys)),
-        )
+        objects = min(100, len(self.columns.objects))
+        key = ("umap", wanted, info.validation, info.refits, info.environment, objects)
         self._job(key, "UMAP", lambda progress: jobs.fit_umap(info.name, wanted, progress))
         return None
 
@@ -136,66 +162,46 @@ class Scene:
     @cached_property
     def milestones(self) -> list[Finding]:
         """The whole run's discoveries and collapses, found again whenever it has grown by 2%."""
-        snapshot = self.snapshot
-        key = (
-            "milestones",
-            int(50 * math.log(snapshot.info.samples)),
-            snapshot.info.validation,
-            snapshot.info.environment,
-        )
+        info, inherited = self.snapshot.info, self.snapshot.inherited
+        key = ("milestones", int(50 * math.log(info.samples)), info.validation, info.environment)
         job = self._job(key, "Finding modes", lambda _: self.run.milestones(), wait=0.5)
-        with _opening:
-            if job.result is not None:
-                _milestones[snapshot.info.graph] = job.result
-            return _milestones.get(snapshot.info.graph, [])
+        if job.result is not None:
+            inherited["milestones"] = job.result
+        return list(inherited.get("milestones", ()))
 
     @cached_property
     def ranked(self) -> pd.DataFrame:
-        """The heatmap's transitions, and the one after it if there is one."""
-        settings, graph = self.settings, self.graph
-        assert graph
-        arguments = (
-            self.measure,
-            settings.lowest,
-            settings.rows + 1,
-            settings.offset,
-            settings.stops,
-        )
-        return graph.remember(
-            ("ranked", arguments), lambda: top_transitions.ranked(graph, *arguments)
-        )
+        """The heatmap's transitions, and the one after them if there is one."""
+        s = self.settings
+        arguments = (s.metric, s.direction, s.lowest, s.rows + 1, s.offset, self.span, s.stops)
+        graph, run = self.graph, self.merged or self.run
+        return graph.remember(("ranked", arguments), lambda: run.transitions(*arguments))
+
+    @property
+    def chains(self) -> Chains:
+        graph = self.graph
+        return graph.remember("chains", lambda: Chains(graph.columns), lasting=True)
 
     @cached_property
-    def outline(self) -> subgraph.Outline:
-        settings, graph, selected = self.settings, self.graph, self.selected
-        assert graph
-        key = (
-            "outline",
-            self.selection_key or settings.expansion,
-            self.snapshot.info.samples,
-            self.span,
-            settings.merge,
-            settings.budget,
-        )
-        if selected is None:
-            return graph.remember(
-                key,
-                lambda: subgraph.expanded(
-                    graph, settings.expansion, self.span, settings.merge, settings.budget
-                ),
-            )
-        stored = selected[selected < graph.info.samples]
-        return graph.remember(
-            key, lambda: subgraph.selected(graph, stored, settings.merge, settings.budget)
+    def outline(self) -> Outline:
+        expansion, merge, budget = (
+            self.settings.expansion,
+            self.settings.merge,
+            self.settings.budget,
         )
 
+        def compute() -> Outline:
+            if self.selected is None:
+                return expanded(self.chains, expansion, self.span, merge, budget)
+            return selected(self.chains, self.selected, merge, budget)
+
+        key = ("outline", self.selection_key or expansion, self.span, merge, budget)
+        return self.graph.remember(key, compute)
+
     @cached_property
-    def edges(self) -> list[subgraph.Edge]:
-        graph, paths = self.graph, tuple(self.outline.paths)
-        assert graph
-        return graph.remember(
-            ("edges", paths, self.measure), lambda: subgraph.edges(graph, paths, self.measure)
-        )
+    def edges(self) -> list[Edge]:
+        graph, paths, measure = self.graph, tuple(self.outline.paths), self.measure
+        return graph.remember(("edges", paths, measure), lambda: edges(graph, paths, measure))
 
     def _job(self, key: tuple[Any, ...], label: str, work: Any, wait: float = 0.0) -> jobs.Job:
         info = self.snapshot.info

@@ -1,17 +1,26 @@
 """The one selection that all views share: a short description of a set of samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from gflowstate.analysis import hexagons
+from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.statistics import Floats, Mask
-from gflowstate.database.schema import state_key
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.snapshot import Snapshot
+
+
+class Merging(NamedTuple):
+    """How states are merged: by an attribute, or else at a precision."""
+
+    precision: str = ""
+    group: str = ""
+
+
+UNMERGED = Merging()
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Selection:
     """`items` by `kind`:
 
     - objects, through: state keys
-    - transitions: source and target keys, in turn
+    - transitions: transition numbers
     - samples: sample numbers
     - bins: the hexagon grid's four numbers, then bins
     - area: a polygon's x and y, in turn
@@ -30,6 +39,8 @@ class Selection:
     items: tuple[Any, ...]
     neighbours: int | None = None
     """The projection that bins and areas lie in."""
+    merging: Merging = UNMERGED
+    """The graph that its states and transitions are numbered in."""
 
     @property
     def grid(self) -> hexagons.HexGrid:
@@ -47,39 +58,33 @@ class Selection:
         return projections.stored(snapshot, self.neighbours)
 
     def mask(self, snapshot: Snapshot, graph: Snapshot) -> Mask:
-        """Over all samples. States and transitions are looked up in `graph`, which may be coarser."""
+        """Over all samples. States and transitions are looked up in `graph`, which may be merged."""
+        size = snapshot.columns.size("samples")
         if self.kind == "samples":
-            return trajectories.among(snapshot, self.items)
+            return trajectories.among(self.items, size)
         if self.kind == "objects":
-            return trajectories.ending(snapshot, self.items)
+            return trajectories.ending(graph.columns, self.items)
         if self.kind == "through":
-            return _through(snapshot, graph, self.items)
+            return trajectories.through(graph.columns, self.items)
         if self.kind == "transitions":
-            pairs = list(zip(self.items[::2], self.items[1::2], strict=True))
-            return trajectories.among(snapshot, np.flatnonzero(trajectories.taking(graph, pairs)))
+            return trajectories.taking(graph.columns, self.items)
         if self.kind == "search":
-            return _search(snapshot, graph, self.items[0])
+            return _search(snapshot.columns, graph.columns, self.items[0])
         found = self.projection(snapshot)
         if found is None:
-            return trajectories.among(snapshot, ())
+            return np.zeros(size, bool)
         if self.kind == "bins":
             chosen = np.isin(self.grid.locate(found.xy), self.items[4:])
         else:
             chosen = hexagons.inside(found.xy, np.reshape(self.items, (-1, 2)))
-        return np.asarray(chosen[snapshot.samples["object"].to_numpy()])
+        return np.asarray(chosen[snapshot.columns.samples["object"].to_numpy()])
 
 
-def _through(snapshot: Snapshot, graph: Snapshot, keys: Sequence[int]) -> Mask:
-    """A state is looked up among the merged ones first, then at full precision."""
-    mask = trajectories.among(snapshot, np.flatnonzero(trajectories.through(graph, keys)))
-    return mask if mask.any() or graph is snapshot else trajectories.through(snapshot, keys)
-
-
-def _search(snapshot: Snapshot, graph: Snapshot, text: str) -> Mask:
+def _search(columns: Columns, merged: Columns, text: str) -> Mask:
     """The trajectories through the state of this text, or else to objects that contain it."""
-    exact = _through(snapshot, graph, [state_key(text)])
-    if exact.any():
-        return exact
-    compact = pc.replace_substring(snapshot.text_column, " ", "")
-    matches = pc.match_substring(compact, text.replace(" ", "")).to_numpy(zero_copy_only=False)
-    return np.asarray(matches[snapshot.samples["object"].to_numpy()])
+    for graph in dict.fromkeys([merged, columns]):
+        if (exact := trajectories.through(graph, graph.find([text]))).any():
+            return exact
+    compact = pc.replace_substring(columns.text_column(columns.objects), " ", "")
+    matches = pc.match_substring(compact, text.replace(" ", "")).to_numpy()
+    return np.asarray(matches[columns.samples["object"].to_numpy()])

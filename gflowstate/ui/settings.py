@@ -10,10 +10,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from gflowstate.analysis.dag import Expansion
+from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.queries.projections import NEIGHBOURS
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
-from gflowstate.run import ACROSS
-from gflowstate.ui.selection import Selection
+from gflowstate.ui.selection import Merging, Selection
 
 PACKED_BYTES = 2**21
 CHOICES = {
@@ -93,7 +93,7 @@ class Settings:
 
 def _write(value: Any) -> str:
     if isinstance(value, Selection):
-        return _pack([value.kind, value.items, value.neighbours])
+        return _pack([value.kind, value.items, value.neighbours, value.merging])
     if isinstance(value, Expansion):
         return _pack([sorted(value.added), sorted(value.cut)])
     if isinstance(value, tuple):
@@ -118,7 +118,9 @@ def _read(name: str, default: Any, text: str) -> Any:
     return key(text) if name in ("first", "last") else text
 
 
-def _selection(kind: str, items: list[Any], neighbours: int | None) -> Selection:
+def _selection(
+    kind: str, items: list[Any], neighbours: int | None, merging: list[str]
+) -> Selection:
     if kind == "search":
         (text,) = items
         return Selection(kind, (str(text).encode().decode(),))
@@ -129,17 +131,26 @@ def _selection(kind: str, items: list[Any], neighbours: int | None) -> Selection
     )
     if (
         not valid
-        or (kind in ("area", "transitions") and len(read) % 2)
+        or (kind == "area" and len(read) % 2)
         or (kind == "bins" and not (len(read) > 4 and min(read[2:4]) > 0))
     ):
         raise ValueError(kind)
-    return Selection(kind, read, None if neighbours is None else key(neighbours))
+    return Selection(
+        kind, read, None if neighbours is None else key(neighbours), Merging(*map(str, merging))
+    )
 
 
 def key(value: Any) -> int:
-    """A whole number that Neo4j can hold."""
+    """A whole number that NumPy and Neo4j can hold."""
     if not -(2**63) <= (number := int(value)) < 2**63:
         raise ValueError(value)
+    return number
+
+
+def numbered(value: str, count: int) -> int:
+    """The number of one of so many things. A negative one would count from the end."""
+    if not 0 <= (number := int(value)) < count:
+        raise IndexError(value)
     return number
 
 

@@ -14,11 +14,10 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from gflowstate.analysis.dag import Expansion
-from gflowstate.database.schema import state_key
-from gflowstate.ui.selection import Selection
+from gflowstate.ui.selection import Merging, Selection
 from gflowstate.ui.settings import Settings
 from tests.support import runs, walk
-from tests.support.app import App
+from tests.support.app import App, keys
 
 NASTY = [
     "<img src=x onerror=alert(1)>",
@@ -115,7 +114,7 @@ def test_users_text_stays_text(visit, load, browser, tmp_path):
         )
         for n, text in enumerate(NASTY)
     ]
-    load(records, run=name)
+    run = load(records, run=name)
     screen = visit(run=name, rank_by=metric, rank_lowest=True, colour=metric)
     assert NASTY[0] in screen.hover(screen.point("ranking", 5, 1))
     assert f"Mean {metric} of each" in screen.text("projection")
@@ -145,7 +144,7 @@ def test_users_text_stays_text(visit, load, browser, tmp_path):
     assert {node["title"] for node in page.evaluate("network.body.data.nodes.get()")} == set(NASTY)
     x, y = page.evaluate(
         "(id) => Object.values(network.canvasToDOM(network.getPosition(id)))",
-        f"state:{state_key(NASTY[1])}",
+        f"state:{keys(run, NASTY[1])[0]}",
     )
     page.mouse.move(x, y + page.locator("#dag").bounding_box()["y"], steps=3)
     page.locator(".vis-tooltip").get_by_text(NASTY[1]).wait_for()
@@ -193,11 +192,14 @@ def test_an_environments_svg_cannot_run_script_and_its_error_is_shown_once(visit
         "",
         "bin:x",
         "bin:5",
-        "object:1",
+        "object:-1",
+        "object:99999",
+        "state:-1",
         "state:" + "9" * 30,
-        "transition:1",
+        "transition:-1",
+        "transition:99999",
         "transition:1:2",
-        "edge:1:2",
+        "edge:1",
         "finding:x",
         "os:system",
     ],
@@ -216,7 +218,7 @@ def test_settings_survive_their_url():
         first=-3,
         scatter=True,
         others=("x", ","),
-        selection=Selection("area", (0.1, 2.0, 3.0, 4.0), 15),
+        selection=Selection("area", (0.1, 2.0, 3.0, 4.0), 15, Merging("1", "a")),
         expansion=Expansion(frozenset({-(2**63)}), frozenset({(1, 2)})),
     )
     assert Settings.of(settings.parameters()) == settings and Settings().parameters() == {}

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from gflowstate.database.schema import state_key
 from gflowstate.environments.crystal import Cell
 from gflowstate.ui.selection import Selection
 from tests.support import runs
+from tests.support.app import keys
 
 
 def figure(card, name):
@@ -58,14 +58,16 @@ def test_the_grid(visit, demo):
         run="demo-grid",
         first=discoveries[1] // 2,
         metric="change",
-        selection=Selection("objects", (state_key("[2, 2]"),)),
+        selection=Selection("objects", keys(demo, "[2, 2]")),
     )
     falling = [
         edge
         for edge in screen.content("dag")["edges"]
         if int(edge["color"][5:], 16) > int(edge["color"][1:3], 16) + 30
     ]
-    assert f"state:{state_key('[2, 2]')}" in {edge["to"] for edge in falling} or len(falling) >= 2
+    assert (
+        f"state:{keys(demo, '[2, 2]')[0]}" in {edge["to"] for edge in falling} or len(falling) >= 2
+    )
     edge = [(a + b) / 2 for a, b in zip(screen.node("[2, 0]"), screen.node("[2, 1]"), strict=True)]
     assert float(figure(screen.hover(edge), "Change (forward)")) < -0.1
 
@@ -101,7 +103,7 @@ def test_the_crystals(visit, crystal_demo):
         assert {
             Cell.parse(state).platinum for state in crystal_demo.children(f"SG{group}")["state"]
         } == allowed
-    assert state_key("SG229 Pt6") in screen.nodes() and state_key("SG225 Pt0 Pd4") in screen.nodes()
+    assert set(keys(crystal_demo, "SG229 Pt6", "SG225 Pt0 Pd4")) <= screen.nodes()
 
     # A lower precision turns hundreds of single steps into a few well-travelled ones.
     screen.drag(screen.point("ranking", 2_800, 0.6), screen.point("ranking", 2_990, 2.4))
@@ -110,7 +112,8 @@ def test_the_crystals(visit, crystal_demo):
     screen.page.locator("#gf-heatmap .main-svg").first.wait_for()
     screen.settle()
     screen.enter("Search for a state", "SG229 Pt6 Pd2")
-    assert {state_key(f"SG229 Pt6 Pd2 a={a}.0") for a in (3, 4, 5, 6)} <= screen.nodes()
+    rounded = [f"SG229 Pt6 Pd2 a={a}.0" for a in (3, 4, 5, 6)]
+    assert set(keys(crystal_demo.coarsened(0), *rounded)) <= screen.nodes()
     assert "mean over the logged steps" in screen.text("dag")
 
 

@@ -2,18 +2,15 @@
 
 import csv
 import json
+import math
 
 import pytest
 
-from gflowstate.database.schema import state_key
-from gflowstate.ui.selection import Selection
+from gflowstate.ui.selection import Merging, Selection
 from tests.support import runs, walk
+from tests.support.app import keys
 
 VIEWS = ("ranking", "projection", "dag", "heatmap")
-
-
-def keys(*states):
-    return set(map(state_key, states))
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +29,7 @@ def assert_all_show(screen, run, trajectories):
     moves = {pair for path in trajectories["states"] for pair in zip(path, path[1:], strict=False)}  # noqa: RUF007
     span = (screen.settings.first, screen.settings.last)
     assert screen.selected == len(trajectories) > 0
-    assert {edge["id"] for edge in screen.content("dag")["edges"]} == {
-        f"edge:{state_key(a)}:{state_key(b)}" for a, b in moves
-    }
+    assert screen.edges() == {keys(run, *move) for move in moves}
     (points,) = screen.traces("projection", "selected")
     assert {
         str([round(x), round(y)]) for x, y in zip(points["x"], points["y"], strict=True)
@@ -43,7 +38,7 @@ def assert_all_show(screen, run, trajectories):
     marked = {
         int(name.split(":")[1]) for name in screen.traces("ranking", "sampled")[0]["customdata"]
     }
-    assert marked <= keys(*ends & ranked) and bool(marked) == bool(ends & ranked)
+    assert marked <= set(keys(run, *ends & ranked)) and bool(marked) == bool(ends & ranked)
     rows = run.transitions(limit=25, iterations=span)[["source", "target"]].to_numpy()
     assert screen.traces("heatmap", "taken")[0]["y"] == [
         n for n, row in enumerate(rows, 1) if tuple(row) in moves
@@ -55,7 +50,7 @@ def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
     for view in VIEWS:
         box = screen.page.locator(f".st-key-view-{view}").bounding_box()
         assert box["y"] + box["height"] <= 1080 and box["x"] + box["width"] <= 1920
-    assert screen.nodes() == keys("[0, 0]")
+    assert screen.nodes() == set(keys(run, "[0, 0]"))
 
     slider = screen.page.get_by_test_id("stSlider").first.bounding_box()
     thumb = screen.page.get_by_test_id("stSliderThumbValue").first.bounding_box()
@@ -72,7 +67,7 @@ def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
     assert_all_show(screen, run, run.trajectories(ending=best, iterations=span))
 
     screen.press("clear")
-    assert (screen.selected, screen.nodes()) == (None, keys("[0, 0]"))
+    assert (screen.selected, screen.nodes()) == (None, set(keys(run, "[0, 0]")))
     screen.click(screen.point("projection", 6, 1))
     assert_all_show(screen, run, run.trajectories(ending="[6, 1]", iterations=span))
     assert (
@@ -135,13 +130,11 @@ def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
     zoom = "document.querySelector('#gf-dag').network.getScale()"
     before = screen.page.evaluate(zoom)
     screen.expand("[1, 0]")
-    assert f"edge:{state_key('[0, 1]')}:{state_key('[1, 1]')}" in {
-        edge["id"] for edge in screen.content("dag")["edges"]
-    }
+    assert keys(run, "[0, 1]", "[1, 1]") in screen.edges()
     screen.click(screen.node("[1, 0]", "less"))
-    assert screen.nodes() == keys("[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]")
+    assert screen.nodes() == set(keys(run, "[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]"))
     screen.click(screen.node("[0, 1]", "less"))
-    assert screen.nodes() == keys("[0, 0]", "[1, 0]", "[0, 1]")
+    assert screen.nodes() == set(keys(run, "[0, 0]", "[1, 0]", "[0, 1]"))
     assert screen.page.evaluate(zoom) == pytest.approx(before) and before < 1.2
 
 
@@ -160,12 +153,58 @@ def test_the_children_table_sorts_searches_and_pages(visit, load):
     table.get_by_label("Search children").fill("d 07")
     table.get_by_text("1 children of root").wait_for()
     screen.changing(table.get_by_role("button", name="Add", exact=True).click)
-    assert screen.nodes() == keys("root", "child 07")
+    assert screen.nodes() == set(keys(run, "root", "child 07"))
+
+
+def test_parallel_actions_are_separate_and_a_sample_shows_only_its_own(visit, load):
+    taken = [("rare", 0.1), ("usual", 0.9), ("usual", 0.9)]
+    records = [walk("sa", n, actions=[a], log_pf=[math.log(p)]) for n, (a, p) in enumerate(taken)]
+    name = load(records).info.name
+    screen = visit(run=name)
+    screen.expand("s")
+    assert math.dist(screen.edge("rare"), screen.edge("usual")) > 15
+    rows = screen.content("heatmap")["layout"]["yaxis"]["ticktext"]
+    assert rows == ["s → a (usual)  #1", "s → a (rare)  #2"]
+    assert "Probability (forward)\t0.1" in screen.hover(screen.edge("rare"))
+    assert "Probability (forward)\t0.9" in screen.hover(screen.point("heatmap", 1, 1))
+    assert screen.page.evaluate("document.querySelector('#gf-card .gf-chart').data[0].x") == [1, 2]
+
+    screen.click(screen.edge("usual"))
+    one = visit(run=name, selection=Selection("samples", (0,)))
+    for shown, count, action, row in ((screen, 2, "usual", 1), (one, 1, "rare", 2)):
+        assert shown.selected == count
+        assert [edge["label"] for edge in shown.content("dag")["edges"]] == [action]
+        assert shown.traces("heatmap", "taken")[0]["y"] == [row]
+
+
+def test_a_selection_keeps_the_graph_that_it_was_made_in(visit, run):
+    grouped = run.coarsened(group="distance")
+    screen = visit(run=run.info.name, group="distance", metric="frequency")
+    screen.click(screen.point("heatmap", 30, 9))
+    pair = tuple(grouped.transitions("frequency").iloc[8][["source", "target"]])
+    assert screen.selected == len(grouped.trajectories(through=pair))
+    assert visit(run=run.info.name, selection=screen.settings.selection).selected == screen.selected
+    whole = Selection("through", keys(run, "[1, 6]"))
+    expected = len(run.trajectories(through="[1, 6]"))
+    assert visit(run=run.info.name, group="distance", selection=whole).selected == expected
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [
+        Selection("through", (-1, 10**12)),
+        Selection("transitions", (-1, 10**12)),
+        Selection("through", (0,), merging=Merging(group="no such attribute")),
+    ],
+)
+def test_what_the_run_does_not_have_selects_nothing(visit, run, selection):
+    screen = visit(run=run.info.name, selection=selection)
+    assert screen.selected == 0 and "No sample in this range matches" in screen.text("dag")
 
 
 def test_every_setting_draws_and_downloads(visit, run):
     screen = visit(
-        run=run.info.name, dark=True, selection=Selection("objects", (state_key("[1, 1]"),))
+        run=run.info.name, dark=True, selection=Selection("objects", keys(run, "[1, 1]"))
     )
     for label, options in {
         "Rank by": ["Loss"],

@@ -1,12 +1,12 @@
 """Runs that change under the app, and many sessions at once."""
 
 import subprocess
+from dataclasses import replace
 
 import psutil
 
 from gflowstate import Logger
-from gflowstate.database.catalogue import delete_run, find_run
-from gflowstate.database.schema import state_key
+from gflowstate.database.catalogue import delete_run, find_run, save
 from gflowstate.ingest.importer import import_run
 from gflowstate.ui.selection import Selection
 from tests.support import COMMAND, eventually, runs, write_log
@@ -32,9 +32,7 @@ def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path)
             log.add_validation([entry["state"] for entry in runs.grid_validation(8)], 1.0)
             train(range(10))
             eventually(lambda: (info := find_run(database, name)) and info.samples == 160)
-            screen = visit(
-                run=name, selection=Selection("through", (state_key("[0, 0]"),)), colour="samples"
-            )
+            screen = visit(run=name, selection=Selection("search", ("[0, 0]",)), colour="samples")
             for view in ZOOMED:
                 screen.page.locator(f"#gf-{view}").hover()
                 screen.page.locator(f'#gf-{view} [data-title="Zoom in"]').click()
@@ -62,13 +60,36 @@ def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path)
 
 def test_a_run_replaced_and_then_deleted_under_the_app(database, visit, load, name, tmp_path):
     load(runs.exact_grid(range(5), 5), run=name)
-    screen = visit(run=name, selection=Selection("through", (state_key("[0, 0]"),)))
+    screen = visit(run=name, selection=Selection("search", ("[0, 0]",)))
     assert screen.selected == 80
     import_run(write_log(tmp_path / "new.jsonl", runs.exact_grid(range(2), 5)), name, replace=True)
     screen.page.get_by_text("32 samples selected").wait_for()
     load(runs.exact_grid([0], 3))
     delete_run(database, name)
     screen.page.get_by_text("may have been deleted").wait_for()
+
+
+def test_a_merged_graph_grows_with_its_run(visit, load, name, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", runs.exact_grid(range(5), 6))
+    load(log, run=name, environment="grid")
+    screen = visit(run=name, group="distance", selection=Selection("search", ("distance 0",)))
+    screen.page.get_by_text("80 samples selected").wait_for()
+    import_run(write_log(log, runs.exact_grid(range(5, 10), 6), "a"), name)
+    screen.page.get_by_text("160 samples selected").wait_for()
+    screen.settle()
+    heatmap = screen.content("heatmap")
+    assert heatmap["data"][0]["x"][-1] == 9.5
+    assert heatmap["layout"]["yaxis"]["ticktext"][0].startswith("distance")
+
+
+def test_only_the_console_says_that_a_run_is_incomplete(database, visit, load):
+    info = load(runs.exact_grid(range(5), 5)).info
+    screen = visit(run=info.name, page="Console")
+    assert "incomplete" not in screen.text()
+    save(database, replace(info, status="incomplete"))
+    screen.page.get_by_text("The run is incomplete").wait_for()
+    screen.go("Explore")
+    assert "incomplete" not in screen.text() and screen.content("heatmap")["data"]
 
 
 def test_ten_sessions_keep_their_own_selections(visit, load):

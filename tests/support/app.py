@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from gflowstate.database.schema import state_key
+from gflowstate.database.connection import connect
 from gflowstate.ui.settings import Settings
-from tests.support import COMMAND
+from tests.support import COMMAND, cypher
 
 SETTLED = """() => document.querySelector('.stApp')?.dataset.testScriptState === 'notRunning'
     && document.querySelector('#gf-updates') && !document.querySelector('[data-busy]')"""
@@ -17,12 +17,25 @@ PLOT_POINT = """([view, x, y]) => {
     const {xaxis, yaxis} = plot._fullLayout;
     return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
 }"""
+EDGE_POINT = """(id) => {
+    const {network} = document.querySelector('#gf-dag');
+    const box = document.querySelector('#gf-dag canvas').getBoundingClientRect();
+    const {x, y} = network.canvasToDOM(network.body.edges[id].edgeType.getPoint(0.5));
+    return [box.x + x, box.y + y];
+}"""
 NODE_POINT = """(id) => {
     const {network} = document.querySelector('#gf-dag');
     const box = document.querySelector('#gf-dag canvas').getBoundingClientRect();
     const {x, y} = network.canvasToDOM(network.getPosition(id));
     return [box.x + x, box.y + y];
 }"""
+
+
+def keys(run, *states):
+    """In this order. `run` may be a merged one."""
+    found = tuple(run.snapshot().columns.find(states).tolist())
+    assert -1 not in found
+    return found
 
 
 def launch_chromium(playwright):
@@ -153,7 +166,19 @@ class Screen:
         return self.page.evaluate(PLOT_POINT, [view, x, y])
 
     def node(self, state, kind="state"):
-        return self.page.evaluate(NODE_POINT, f"{kind}:{state_key(state)}")
+        query = "MATCH (s:State {run: $run, text: $text}) RETURN s.key AS key"
+        (row,) = cypher(connect(start=False), query, run=self.settings.run, text=state)
+        return self.page.evaluate(NODE_POINT, f"{kind}:{row['key']}")
+
+    def edges(self):
+        """The keys at the ends of each drawn edge."""
+        drawn = [edge for edge in self.content("dag")["edges"] if edge["id"].startswith("edge:")]
+        return {tuple(int(edge[end].split(":")[1]) for end in ("from", "to")) for edge in drawn}
+
+    def edge(self, label):
+        """The middle of the one edge with this label."""
+        (found,) = [edge for edge in self.content("dag")["edges"] if edge.get("label") == label]
+        return self.page.evaluate(EDGE_POINT, found["id"])
 
     def approach(self, point):
         self.page.mouse.move(point[0] - 1, point[1])

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from gflowstate.analysis.columns import Span
 from gflowstate.database.catalogue import list_runs
 from gflowstate.errors import InputError
 from gflowstate.plots.curves import health_curves
@@ -9,19 +10,18 @@ from gflowstate.plots.hexagon_map import difference_map
 from gflowstate.plots.plane import Plane
 from gflowstate.plots.traces import notice
 from gflowstate.queries.compare import Comparison, compare
-from gflowstate.queries.snapshot import Snapshot, Span
 from gflowstate.run import Run
 from gflowstate.ui import components, widgets
-from gflowstate.ui.scene import Scene, snapshot_of
+from gflowstate.ui.scene import Scene, pinned
 
 SHOWN_OBJECTS = 500
 
 
 def show(scene: Scene) -> None:
-    database, settings = scene.snapshot.database, scene.settings
-    runs = {
-        run.name: run for run in list_runs(database) if run.readable and run.name != settings.run
-    }
+    settings = scene.settings
+    runs = [
+        run.name for run in list_runs(scene.database) if run.readable and run.name != settings.run
+    ]
     if not runs:
         widgets.say("Import a second run to compare this one with.")
         return
@@ -33,7 +33,7 @@ def show(scene: Scene) -> None:
             chosen,
             lambda new: widgets.update(others=tuple(new)),
             label="Compare with",
-            options=list(runs),
+            options=runs,
             max_selections=5,
         )
         widgets.setting(
@@ -43,17 +43,14 @@ def show(scene: Scene) -> None:
             format="%d%%",
             width=420,
         )
-    snapshots = [
-        scene.snapshot,
-        *(snapshot_of(database, runs[name]) for name in chosen),
-    ]
-    tables = {s.info.name: s.remember("health", Run(s).health) for s in snapshots}
+    shown = [scene.run, *map(pinned, chosen)]
+    tables = {run.info.name: run.snapshot().remember("health", run.health) for run in shown}
     components.mount("plot", "overlay", health_curves(tables, 5))
     if len(chosen) != 1:
         widgets.say("Choose exactly one other run to see where the two differ.")
         return
-    a, b = snapshots
-    pair = Comparison(a, b, _final(a, settings.final), _final(b, settings.final))
+    a, b = shown
+    pair = compare(a, b, _final(a, settings.final), _final(b, settings.final))
     key = (b.info, settings.final)
     widgets.say(
         f"A is {a.info.name}, iterations {pair.span_a[0]:,} to {pair.span_a[1]:,}. "
@@ -68,7 +65,7 @@ def show(scene: Scene) -> None:
         components.mount(
             "plot",
             "difference",
-            a.remember(("difference", key), lambda: _difference(pair)),
+            pair.a.remember(("difference", key), lambda: _difference(pair)),
             size="short",
         )
     for cell, name, title, table in (
@@ -76,13 +73,13 @@ def show(scene: Scene) -> None:
             middle,
             "objects",
             "Objects that only one run ever sampled",
-            a.remember(("exclusive", b.info), lambda: compare(Run(a), Run(b)).exclusive_objects()),
+            pair.a.remember(("exclusive", b.info), lambda: compare(a, b).exclusive_objects()),
         ),
         (
             right,
             "transitions",
             "Transitions whose probabilities differ most",
-            a.remember(("differing", key), pair.transitions),
+            pair.a.remember(("differing", key), pair.transitions),
         ),
     ):
         with cell:
@@ -98,8 +95,8 @@ def show(scene: Scene) -> None:
             )
 
 
-def _final(snapshot: Snapshot, percent: int) -> Span:
-    first, last = snapshot.span(None)
+def _final(run: Run, percent: int) -> Span:
+    first, last = run.snapshot().columns.span()
     return last - (last - first) * percent // 100, last
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 import streamlit as st
 from neo4j.graph import Node
 
-from gflowstate.database.schema import state_key
+from gflowstate.analysis.outline import Outline
 from gflowstate.environments.guarded import Picture
 from gflowstate.errors import GFlowStateError
 from gflowstate.plots.labels import abridge, counted
 from gflowstate.queries import console, examples
 from gflowstate.queries.console import QueryError, Result
-from gflowstate.queries.subgraph import Edge, Outline
+from gflowstate.queries.neighbours import Edge
 from gflowstate.spreadsheet import cell_text
 from gflowstate.ui import components, widgets
 from gflowstate.ui.network import Drawing, network
@@ -25,29 +25,29 @@ HISTORY = 30
 DRAWN_NODES = 300
 CELL_CHARACTERS = 500
 SCHEMA = """\
-(:Run {name, graph, samples, first, last})
+(:Run {name, samples, first, last})
 
-(:State {run, graph, key, text})
-  -[:TRANSITION {run, action, count, samples,
+(:State {run, key, text})
+  -[:TRANSITION {run, action, count,
      iterations, counts, log_pf, log_pb}]->
 (:State)
 
-(:Sample {run, graph, id, iteration, reward,
-   log_reward, loss, log_pf, log_pb, path,
-   metric_<name>})-[:ENDS_AT]->(:State)"""
+(:Sample {run, id, iteration, reward,
+   log_reward, loss, log_pf, log_pb,
+   path, actions, metric_<name>})
+  -[:ENDS_AT]->(:State)"""
 GUIDE = """\
-A transition's four lists have one entry per iteration in which it was taken. A State where
-samples stop has the same lists, for the stop action. A history of over 2,048 iterations that was
-appended to keeps its newest entries in `tail_iterations`, `tail_counts` and so on.
+There is one State per text, and one TRANSITION per source, target and action. Its four lists
+have one entry per iteration in which it was taken. A State where samples stop has the same
+lists, for the stop action. A Sample's `path` holds the keys of its states.
 
-`$run`, `$first` and `$last` are the choices above. `$graph` is this run's number, which the
-indexes use, and `$root` is its source state's key.
+`$run`, `$first` and `$last` are the choices above, and `$source` is the source state's text.
 """
 
 
 def show(scene: Scene) -> None:
     state = st.session_state
-    worked = {example.title: example for example in examples.examples(scene.snapshot)}
+    worked = {example.title: example for example in examples.examples()}
     if "cypher" not in state:
         state["cypher"] = scene.settings.query or next(iter(worked.values())).query
 
@@ -55,6 +55,8 @@ def show(scene: Scene) -> None:
         widgets.update(query=state["cypher"])
         state["answer"] = _ask(scene, state["cypher"], state["parameters"])
 
+    if not scene.snapshot.info.complete:
+        scene.problems.append(examples.INCOMPLETE)
     main, side = st.columns([72, 28])
     with side, st.container(border=True):
         widgets.say("Schema", "title")
@@ -119,7 +121,7 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
     )
     try:
         return console.run_query(
-            scene.snapshot.database,
+            scene.database,
             query,
             examples.bound_parameters(scene.snapshot, scene.span) | given,
         )
@@ -161,7 +163,7 @@ def _result(scene: Scene, result: Result) -> None:
 
 
 def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    # The browser's table would round a state's 64-bit key.
+    # The browser's table would round a 64-bit integer.
     if all(v is None or type(v) is float or (type(v) is int and abs(v) < 2**53) for v in column):
         return pd.to_numeric(column)
     return column.map(lambda value: str(cell_text(value))[:CELL_CHARACTERS], na_action="ignore")
@@ -174,9 +176,8 @@ def _selection(scene: Scene, result: Result, nodes: list[Node]) -> Selection | N
     samples = [n["id"] for n in own if "Sample" in n.labels] + [
         v for v in columns.get("sample", ()) if type(v) is int
     ]
-    states = [n["key"] for n in own if "State" in n.labels] + [
-        state_key(v) for v in columns.get("state", ()) if type(v) is str
-    ]
+    keys = scene.columns.find([v for v in columns.get("state", ()) if type(v) is str])
+    states = [n["key"] for n in own if "State" in n.labels] + keys[keys >= 0].tolist()
     if not samples and not states:
         return None
     return Selection("samples" if samples else "through", tuple(sorted(set(samples or states))))
@@ -188,19 +189,18 @@ def _network(scene: Scene, result: Result) -> Drawing:
         return {"notice": f"The result holds {len(nodes):,} nodes; up to {DRAWN_NODES} are drawn."}
     number = {node.element_id: index for index, node in enumerate(nodes)}
     pictures = {index: _picture(scene, node) for index, node in enumerate(nodes)}
-    edges = {}
-    for relationship in relationships:
-        ends = [
-            number.get(node.element_id) if node is not None else None for node in relationship.nodes
-        ]
-        if ends[0] is not None and ends[1] is not None:
-            path = (ends[0], ends[1])
-            edges[path] = Edge(
-                path, [str(relationship.get("action") or relationship.type)], 0, math.nan
-            )
-    return network(
-        Outline(list(pictures), list(edges), {}), list(edges.values()), pictures, None
-    ) | {"inert": True}
+    edges = []
+    for index, relationship in enumerate(relationships):
+        a, b = (
+            None if node is None else number.get(node.element_id) for node in relationship.nodes
+        )
+        if a is not None and b is not None:
+            action = str(relationship.get("action") or relationship.type)
+            edges.append(Edge((index,), a, b, [action], 0, math.nan))
+    outline = Outline(
+        list(pictures), [e.path for e in edges], [(e.source, e.target) for e in edges]
+    )
+    return network(outline, edges, pictures, None) | {"inert": True}
 
 
 def _picture(scene: Scene, node: Node) -> Picture:

@@ -32,7 +32,7 @@ def show(scene: Scene) -> None:
                 key=f"finding {index}",
                 icon=":material/star:" if good else ":material/warning:",
                 type="secondary" if good else "primary",
-                on_click=partial(show_finding, finding),
+                on_click=partial(show_finding, scene, finding),
             )
             widgets.say(finding.message, "text")
         widgets.download_csv("findings", lambda: table)

@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gflowstate.analysis import dag, statistics
+from gflowstate.analysis import statistics
+from gflowstate.analysis.columns import NONE, Span
+from gflowstate.analysis.outline import Path
 from gflowstate.errors import shorten
+from gflowstate.log import binned
 from gflowstate.plots import bump_chart, small_charts
 from gflowstate.plots.labels import abridge, label, number
-from gflowstate.queries import subgraph, trajectories, transitions
+from gflowstate.queries import neighbours
 from gflowstate.queries.snapshot import Snapshot
-from gflowstate.run import binned
 from gflowstate.ui import metrics
 from gflowstate.ui.components import plain
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
-from gflowstate.ui.settings import key
+from gflowstate.ui.settings import numbered
 
 Card = dict[str, Any]
 SUMMARISED_OBJECTS = 5_000
@@ -27,26 +29,31 @@ LISTED_ACTIONS = 20
 
 def card(scene: Scene, request: Mapping[str, str]) -> Card:
     """Raises LookupError, TypeError or ValueError for an `item` that names nothing."""
-    kind, *parts = request["item"].split(":")
+    kind, _, which = request["item"].partition(":")
     if kind == "finding":
         found = {bump_chart.token(f): f for f in scene.milestones}[request["item"]]
         pictures = [_drawn(scene.snapshot, state) for state in found.states[:1]]
         return {"title": found.kind.capitalize(), "text": found.message, "pictures": pictures}
-    makers: dict[str, Any] = {
-        "object": _object,
-        "state": _state,
-        "transition": _move,
-        "edge": _edge,
-        "bin": _bin,
-    }
-    return dict(makers[kind](scene, *map(key, parts)))
+    if kind == "bin":
+        return _bin(scene, int(which))
+    if kind == "object":
+        return _object(scene, numbered(which, scene.columns.size("states")))
+    if kind == "state":
+        return _state(scene, numbered(which, scene.graph.columns.size("states")))
+    if kind == "transition":
+        return _edge(scene, (numbered(which, scene.graph.columns.size("transitions")),))
+    if kind == "edge":
+        return _edge(scene, {path[0]: path for path in scene.outline.paths}[int(which)])
+    raise LookupError(kind)
 
 
 def _drawn(snapshot: Snapshot, text: str) -> dict[str, str]:
     return shown(snapshot.environment.render(text))
 
 
-def _named(snapshot: Snapshot, text: str, samples: pd.DataFrame) -> Card:
+def _named(snapshot: Snapshot, state: int, span: Span) -> Card:
+    (text,), samples = snapshot.columns.texts_of([state]), snapshot.columns.within(span)
+    samples = samples[samples["key"] == state]
     rows = [
         [str(name), shorten(str(value))]
         for name, value in snapshot.environment.attributes(text).items()
@@ -75,60 +82,41 @@ def _named(snapshot: Snapshot, text: str, samples: pd.DataFrame) -> Card:
 
 
 def _object(scene: Scene, state: int) -> Card:
-    snapshot = scene.snapshot
-    (text,) = snapshot.texts(snapshot.locate([state]))
-    result = _named(snapshot, text, scene.samples[scene.samples["key"] == state])
-    result["rows"] += [
-        ["Validation reward", number(r)]
-        for r in snapshot.validation["reward"][snapshot.validation["key"] == state]
-    ]
+    result, validation = _named(scene.snapshot, state, scene.span), scene.columns.validation
+    rewards = validation["reward"][validation["key"] == state]
+    result["rows"] += [["Validation reward", number(reward)] for reward in rewards]
     return result
 
 
-def _graph(scene: Scene) -> Snapshot:
-    if scene.graph is None:
-        raise LookupError("The merged graph is not built yet.")
-    return scene.graph
-
-
 def _state(scene: Scene, state: int) -> Card:
-    graph = _graph(scene)
-    samples = graph.within(scene.span)
-    result = _named(
-        graph, trajectories.texts(graph, [state])[state], samples[samples["key"] == state]
-    )
-    return result | {"text": "Click to select the trajectories through it."}
+    hint = "Click to select the trajectories through it."
+    return _named(scene.graph, state, scene.span) | {"text": hint}
 
 
-def _edge(scene: Scene, source: int, following: int) -> Card:
-    (path,) = [path for path in scene.outline.paths if path[:2] == (source, following)]
-    return _move(scene, *path)
-
-
-def _move(scene: Scene, *path: int) -> Card:
-    graph, measure = _graph(scene), scene.measure
-    moves = dag.moves(path)
-    (edge,) = subgraph.edges(graph, [path], measure)
-    text = trajectories.texts(graph, [path[0], path[-1]])
-    is_stop = path[0] == path[-1] and len(path) == 2
-    found = transitions.histories(graph, moves, scene.span, ["log_pf", "log_pb"])
-    curves = {}
-    for index, name in enumerate(("forward", "backward"), 1):
-        x, y = subgraph.chain_history([[found[move][0], found[move][index]] for move in moves])
-        curves[name] = pd.Series(y, x)
-    history = pd.DataFrame(curves).reset_index(names="iteration")
+def _edge(scene: Scene, path: Path) -> Card:
+    graph, measure = scene.graph, scene.measure
+    (edge,) = neighbours.edges(graph, [path], measure)
+    source, target = graph.columns.texts_of([edge.source, edge.target])
+    if len(path) == 1:
+        history = (scene.merged or scene.run).history(source, target, scene.span)
+        history = history.loc[[action == edge.actions[0] for action in history["action"]]]
+    else:
+        chain = graph.index.histories(list(path), scene.span).product()
+        curves = {"forward": np.exp(chain.log_pf), "backward": np.exp(chain.log_pb)}
+        history = pd.DataFrame({"iteration": chain.iterations, **curves})
+    is_stop = edge.target == NONE
     rows = []
     if actions := [shorten(action, 50) for action in edge.actions if action]:
         listed = [*actions[:LISTED_ACTIONS], "…"] if len(actions) > LISTED_ACTIONS else actions
-        rows.append(["Actions" if len(moves) > 1 else "Action", "\n".join(listed)])
+        rows.append(["Actions" if len(path) > 1 else "Action", "\n".join(listed)])
     rows.append(["Steps in range", f"{edge.count:,}"])
     if measure.metric != "frequency":
         rows.append([f"{measure.metric.capitalize()} ({measure.direction})", number(edge.value)])
     return {
-        "title": f"{abridge(text[path[0]], 70)} → {'stop' if is_stop else abridge(text[path[-1]], 70)}",
+        "title": f"{abridge(source, 70)} → {'stop' if is_stop else abridge(target, 70)}",
         "pictures": [
-            _drawn(graph, text[path[0]]),
-            {"text": "stop"} if is_stop else _drawn(graph, text[path[-1]]),
+            _drawn(graph, source),
+            {"text": "stop"} if is_stop else _drawn(graph, target),
         ],
         "rows": rows,
         "charts": _charts(small_charts.probabilities(history)),
@@ -141,7 +129,7 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     (row,) = bins[bins["bin"] == number_of_bin].to_dict("records")
     inside = binned(snapshot, settings.across, scene.neighbours)[1] == number_of_bin
     samples = scene.samples[inside[scene.samples["object"]]]
-    reference = snapshot.validation[inside[snapshot.validation["object"]]]
+    reference = scene.columns.validation[inside[scene.columns.validation["object"]]]
     rows = [[name.capitalize(), f"{row[name]:,}"] for name in ("samples", "objects", "validation")]
     coloured = settings.colour if settings.colour in row else "reward"
     for name in dict.fromkeys([coloured, "reward", "loss", "correlation", "imbalance"]):
@@ -154,7 +142,7 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     )
     summary = snapshot.remember(
         ("summary", hash(tuple(objects))),
-        lambda: snapshot.environment.summarize(snapshot.texts(objects)),
+        lambda: snapshot.environment.summarize(scene.columns.object_texts(objects)),
     )
     return {
         "title": "Hexagon" if len(samples) else "Hexagon (validation objects only)",

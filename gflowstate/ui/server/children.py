@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gflowstate.analysis.columns import Span
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import abridge, number
-from gflowstate.queries import trajectories, transitions
-from gflowstate.queries.snapshot import Snapshot, Span
+from gflowstate.run import Run
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
-from gflowstate.ui.settings import key
+from gflowstate.ui.settings import numbered
 
 SHOWN_ROWS = 10
 COLUMNS = {
@@ -27,9 +27,10 @@ COLUMNS = {
 
 def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     """`request` has `parent`, and may have `find`, `sort`, `ascending` and `offset`."""
-    graph, parent = scene.graph or scene.snapshot, key(request["parent"])
+    graph, run = scene.graph, scene.merged or scene.run
+    (parent,) = graph.columns.texts_of([numbered(request["parent"], graph.columns.size("states"))])
     table = graph.remember(
-        ("children", parent, scene.span), lambda: _children(graph, parent, scene.span)
+        ("children", parent, scene.span), lambda: _children(run, parent, scene.span)
     )
     if wanted := request.get("find"):
         found = [
@@ -62,9 +63,8 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
         }
         for row in table[offset : offset + SHOWN_ROWS].to_dict("records")
     ]
-    name = abridge(trajectories.texts(graph, [parent])[parent], 30)
     return {
-        "title": f"{len(table):,} children of {name}",
+        "title": f"{table['key'].nunique():,} children of {abridge(parent, 30)}",
         "columns": COLUMNS,
         "rows": rows,
         "offset": offset,
@@ -73,9 +73,9 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _children(graph: Snapshot, parent: int, span: Span) -> pd.DataFrame:
-    table = transitions.children(graph, parent, span)
-    samples = graph.within(span)
+def _children(run: Run, parent: str, span: Span) -> pd.DataFrame:
+    table = run.children(parent, span)
+    samples = run.snapshot().columns.within(span)
     ended = (
         samples[samples["key"].isin(table["key"])]
         .groupby("key")["reward"]

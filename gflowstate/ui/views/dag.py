@@ -5,8 +5,6 @@ import streamlit as st
 
 from gflowstate.analysis.dag import Expansion
 from gflowstate.plots.labels import number, transition_label
-from gflowstate.queries import subgraph, trajectories
-from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.network import network
@@ -24,7 +22,7 @@ SELECTED = "The selected samples' trajectories."
 
 
 def show(scene: Scene) -> None:
-    settings, graph = scene.settings, scene.graph
+    settings = scene.settings
     frame = Frame(scene, "dag", "DAG View")
     with frame.header:
         if settings.focus:
@@ -55,20 +53,18 @@ def show(scene: Scene) -> None:
             "Back to the root",
             on_click=lambda: widgets.update(expansion=Expansion(), selection=None),
         )
-    if graph is None or scene.samples.empty or not scene.outline.states:
-        reason = "No sample in this range matches the selection." if graph else BUILDING
+    if scene.merged is None or scene.samples.empty or not scene.outline.states:
+        reason = "No sample in this range matches the selection." if scene.merged else BUILDING
         frame.draw({"notice": EMPTY_RANGE if scene.samples.empty else reason}, None)
         return
-    outline, edges = scene.outline, scene.edges
-    texts = graph.remember(
-        ("texts", tuple(outline.states)), lambda: trajectories.texts(graph, outline.states)
-    )
+    graph, outline, edges = scene.graph, scene.outline, scene.edges
+    texts = dict(zip(outline.states, graph.columns.texts_of(outline.states), strict=True))
     pictures = {state: graph.environment.render(text) for state, text in texts.items()}
     title = transition_label(settings.metric, settings.direction)
     drawing = network(outline, edges, pictures, heatmap.scale(scene), title)
 
     def table() -> pd.DataFrame:
-        rows = [(texts[e.path[0]], texts[e.path[-1]], e.actions, e.count, e.value) for e in edges]
+        rows = [(texts[e.source], texts[e.target], e.actions, e.count, e.value) for e in edges]
         return pd.DataFrame(rows, columns=["source", "target", "actions", "count", settings.metric])
 
     def html() -> str:
@@ -91,21 +87,26 @@ def show(scene: Scene) -> None:
         help_lines.append(
             "A merged transition's probability is the mean over the logged steps in it."
         )
-    drawing["subject"] = f"{graph.info.graph} {hash(settings.selection)}"
-    frame.draw(drawing, lambda event: _on_event(graph, outline, event), *help_lines)
+    drawing["subject"] = f"{graph.info.graph} {hash((scene.merging, settings.selection))}"
+    # The table of children offers only those that no edge leads to yet.
+    child = graph.columns.transitions.target
+    drawing["moves"] = [f"{edge.source}:{child[edge.path[0]]}" for edge in edges]
+    frame.draw(drawing, lambda event: _on_event(scene, event), *help_lines)
 
 
-def _on_event(graph: Snapshot, outline: subgraph.Outline, event: Event) -> None:
-    expansion = widgets.current().expansion
+def _on_event(scene: Scene, event: Event) -> None:
+    settings, outline, columns = widgets.current(), scene.outline, scene.graph.columns
     if children := keys(event, "child"):
         # A chain is added whole, so that the switch only decides whether its links are drawn.
-        ends = subgraph.chain_ends(graph, children) if widgets.current().merge else children
-        widgets.update(expansion=expansion.add(ends))
+        # The table of a live run may list children that this version does not have yet.
+        known = range(columns.size("states") if settings.merge else 0)
+        ends = [scene.chains.end(child) if child in known else child for child in children]
+        widgets.update(expansion=settings.expansion.add(ends))
     elif parent := keys(event, "less"):
-        roots = set(graph.roots).intersection(outline.states)
-        shown = Expansion(frozenset(outline.states) - roots, expansion.cut)
+        roots = set(columns.roots).intersection(outline.states)
+        shown = Expansion(frozenset(outline.states) - roots, settings.expansion.cut)
         widgets.update(expansion=shown.collapse(parent[0], roots, outline.ends))
     elif state := keys(event, "state"):
-        widgets.update(selection=Selection("through", state))
+        widgets.update(selection=Selection("through", state, merging=scene.merging))
     elif move := keys(event, "edge"):
-        widgets.update(selection=Selection("transitions", move))
+        widgets.update(selection=Selection("transitions", move, merging=scene.merging))

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from gflowstate.analysis.outline import taken_by
+from gflowstate.analysis.statistics import marked
 from gflowstate.plots import transition_heatmap as plot
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.labels import transition_label
 from gflowstate.plots.traces import notice
-from gflowstate.queries import transitions
-from gflowstate.queries.subgraph import TRACED_SAMPLES
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
 from gflowstate.ui import widgets
 from gflowstate.ui.components import Event
@@ -33,7 +33,7 @@ def show(scene: Scene) -> None:
     settings = scene.settings
     offset, rows = settings.offset, settings.rows
     frame = Frame(scene, "heatmap", "Transition Heatmap")
-    ready = scene.graph is not None and not scene.samples.empty
+    ready = scene.merged is not None and not scene.samples.empty
     ranked = scene.ranked[:rows] if ready else pd.DataFrame()
     with frame.header:
         metric_choice()
@@ -52,24 +52,19 @@ def show(scene: Scene) -> None:
         setting(st.toggle, "stops", "Include stop actions", ["offset"])
         setting(st.number_input, "rows", "Rows shown", ["offset"], step=25)
         widgets.download_csv(
-            "transitions",
-            lambda: ranked.drop(columns=["source_key", "target_key"], errors="ignore"),
+            "transitions", lambda: ranked.drop(columns="transition", errors="ignore")
         )
     if ranked.empty:
         frame.draw(notice(_why_empty(scene)), None, MEANINGS[settings.metric])
         return
-    pairs = list(zip(ranked["source_key"], ranked["target_key"], strict=True))
-    shown = ranked.assign(
-        rank=offset + 1 + np.arange(len(ranked)), transition=[f"{a}:{b}" for a, b in pairs]
-    )
+    shown = ranked.assign(rank=offset + 1 + np.arange(len(ranked)))
     cells, help_lines = _cells(scene), [MEANINGS[settings.metric], "Blank: not sampled."]
     if len(cells.columns) < scene.samples["iteration"].nunique():
         help_lines.append("Iterations are pooled.")
     if scene.selected is not None:
-        source, target = scene.outline.taken.to_numpy(np.int64).T
-        shown["taken"] = [((source == a) & (target == b)).any() for a, b in pairs]
-        traced = len(scene.selected) > TRACED_SAMPLES
-        help_lines.append(f"Marked: taken by {'those traced' if traced else 'the selection'}.")
+        samples = marked(scene.selected, scene.columns.size("samples"))
+        shown["taken"] = taken_by(scene.graph.columns, samples)[ranked["transition"]]
+        help_lines.append("Marked: taken by the selection.")
     title = transition_label(settings.metric, settings.direction)
     figure = plot.transition_heatmap(
         shown, cells, scale(scene), title, 40 if settings.focus else 17
@@ -78,7 +73,8 @@ def show(scene: Scene) -> None:
 
     def on_event(event: Event) -> None:
         chosen = keys(event, "transition")
-        widgets.update(selection=Selection("transitions", chosen) if chosen else None)
+        selection = Selection("transitions", chosen, merging=scene.merging)
+        widgets.update(selection=selection if chosen else None)
 
     frame.draw(figure, on_event, *help_lines)
 
@@ -95,34 +91,30 @@ def scale(scene: Scene) -> Scale:
 
 def _cells(scene: Scene) -> pd.DataFrame:
     graph, measure, ranked = scene.graph, scene.measure, scene.ranked[: scene.settings.rows]
-    assert graph
     most = ENLARGED_COLUMNS if scene.settings.focus == "heatmap" else COLUMNS
-    pairs = tuple(zip(ranked["source_key"].tolist(), ranked["target_key"].tolist(), strict=True))
 
     def compute() -> pd.DataFrame:
-        by_iteration = measure.metric in ("probability", "change")
-        found = transitions.histories(
-            graph, pairs, measure.span, [measure.field] if by_iteration else []
-        )
         histories = []
-        for pair, value in zip(pairs, ranked["value"], strict=True):
-            iterations, *logs = found.get(pair, [np.empty(0)] * 2)
-            values = np.exp(logs[0]) if by_iteration else np.full(len(iterations), value)
+        for transition, value in zip(ranked["transition"], ranked["value"], strict=True):
+            found = graph.index.histories([transition], measure.span)
+            values = np.exp(getattr(found, measure.field))
+            if measure.metric in ("variance", "frequency"):
+                values = np.full(len(values), value)
             if measure.metric == "change":
                 values = values - values[np.isfinite(values)][:1]
-            histories.append((iterations, values))
+            histories.append((found.iterations, values))
         return plot.cells(histories, plot.columns(scene.samples["iteration"], most))
 
-    return graph.remember(("cells", pairs, measure, most), compute)
+    return graph.remember(("cells", tuple(ranked["transition"]), measure, most), compute)
 
 
 def _why_empty(scene: Scene) -> str:
     metric, field = scene.measure.metric, scene.measure.field
-    if scene.graph is None or scene.samples.empty:
-        return EMPTY_RANGE if scene.graph else BUILDING
+    if scene.merged is None or scene.samples.empty:
+        return EMPTY_RANGE if scene.merged else BUILDING
     if scene.settings.offset:
         return "There are no more transitions. Go back."
-    if metric != "frequency" and scene.snapshot.samples[field].isna().all():
+    if metric != "frequency" and scene.columns.samples[field].isna().all():
         return f"The log has no {field}. Frequency needs none."
     if metric in ("variance", "change"):
         return f"No transition was taken in two iterations of this range, which its {metric} needs."

@@ -8,6 +8,7 @@ import streamlit as st
 
 from gflowstate.analysis import statistics
 from gflowstate.analysis.projection import FIT_OBJECTS
+from gflowstate.log import binned
 from gflowstate.plots.hexagon_map import hexagon_map
 from gflowstate.plots.labels import label, meaning
 from gflowstate.plots.object_scatter import object_scatter
@@ -15,7 +16,6 @@ from gflowstate.plots.plane import DRAWN_POINTS, Plane
 from gflowstate.plots.traces import notice
 from gflowstate.queries import projections
 from gflowstate.queries.projections import Projection
-from gflowstate.run import binned
 from gflowstate.ui import metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.scene import Scene
@@ -103,16 +103,16 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
 
 def _objects(scene: Scene, placed: Projection, size_by: str | None) -> pd.DataFrame:
     """Row i is object i. With `size_by`, it has the scatter's columns too."""
-    snapshot, samples = scene.snapshot, scene.samples
-    table = pd.DataFrame({"key": snapshot.keys, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
-    chosen = snapshot.samples["object"].to_numpy()[[] if scene.selected is None else scene.selected]
+    columns, samples = scene.columns, scene.samples
+    table = pd.DataFrame({"key": columns.objects, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
+    chosen = columns.samples["object"].to_numpy()[[] if scene.selected is None else scene.selected]
     table["selected"] = np.bincount(chosen, minlength=len(table)) > 0
     if size_by:
         sampled, first = samples["object"].to_numpy(), np.full(len(table), np.nan)
         np.fmin.at(first, sampled, samples["iteration"].to_numpy(np.float64))
         table["samples"], table["iteration"] = np.bincount(sampled, minlength=len(table)), first
         table[size_by] = statistics.mean(sampled, samples[size_by], len(table))
-        table["validation"] = table.index.isin(snapshot.validation["object"])
+        table["validation"] = table.index.isin(columns.validation["object"])
     return table
 
 

@@ -6,11 +6,10 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gflowstate.analysis.diagnosis import Finding
-from gflowstate.database.schema import state_key
+from gflowstate.log import similar_objects
 from gflowstate.plots.bump_chart import DRAWN_RANKS, bump_chart, token
 from gflowstate.plots.labels import label
 from gflowstate.plots.traces import notice
-from gflowstate.run import similar_objects
 from gflowstate.ui import metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.scene import Scene
@@ -39,7 +38,7 @@ def show(scene: Scene) -> None:
     def on_event(event: Event) -> None:
         clicked = [finding for finding in milestones if event["items"] == [token(finding)]]
         if clicked and event["type"] == "click":
-            show_finding(clicked[0])
+            show_finding(scene, clicked[0])
         else:
             chosen = keys(event, "object")
             widgets.update(selection=Selection("objects", chosen) if chosen else None)
@@ -66,17 +65,17 @@ def _figure(scene: Scene, ranks: pd.DataFrame, metric: str) -> go.Figure:
     samples = scene.samples[["iteration"]].assign(line=lines)
     if scene.selected is not None:
         samples["selected"] = np.isin(scene.samples["sample"], scene.selected, kind="table")
-    ranks = ranks.assign(key=snapshot.keys[ranks["object"]])
+    ranks = ranks.assign(key=scene.columns.objects[ranks["object"]])
     figure = bump_chart(ranks, samples, scene.span, settings.cumulative, scene.milestones)
     return figure.update_layout(uirevision=f"{snapshot.info.graph} {scene.span[0]}")
 
 
-def show_finding(finding: Finding) -> None:
+def show_finding(scene: Scene, finding: Finding) -> None:
     """Set the range and selection of the four views to what the finding is about."""
     widgets.update(page="Explore", focus="", first=finding.first, last=finding.last, offset=0)
     if finding.kind == "uncovered":
         # It has no samples to select, and shows in the projection instead.
         widgets.update(selection=None, colour="reward_coverage", scatter=False)
     else:
-        objects = tuple(map(state_key, finding.states))
+        objects = tuple(scene.columns.find(finding.states).tolist())
         widgets.update(selection=Selection("objects", objects) if objects else None)

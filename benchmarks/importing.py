@@ -71,7 +71,8 @@ class Release:
 
 def beside_earlier(table: Table, folder: Path, shape: str, size: str, repeats: int) -> None:
     archive = subprocess.check_output(["git", "archive", EARLIER, "gflowstate"], cwd=ROOT)
-    tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "earlier", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / "earlier", filter="data")
     log = generate.write(folder / "beside.jsonl", generate.records(shape, int(float(size))))
     releases = [
         Release(source, folder / f"{source.name}-{shape}-home")

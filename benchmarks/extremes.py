@@ -23,7 +23,7 @@ def many_children(table: Table, browser: object, folder: Path, children: int) ->
         started = time.perf_counter()
         rows = screen.children("root")
         table.timed(f"{children:,} children: open their table", time.perf_counter() - started)
-        add = rows.get_by_text("Add all on this page").click
+        add = rows.get_by_text("Add all shown").click
         table.timed(f"{children:,} children: add ten", in_browser.timed(screen, add))
         assert screen.close() == []
 

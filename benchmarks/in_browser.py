@@ -68,7 +68,7 @@ def actions(browser: object, name: str, repeats: int, starts: int) -> tuple[dict
             screen.press("clear")
             children = screen.children(root)
             times["Expand the DAG"].append(
-                timed(screen, children.get_by_text("Add all on this page").click)
+                timed(screen, children.get_by_text("Add all shown").click)
             )
             children.get_by_label("Close").click()
             screen.settle()

@@ -135,7 +135,7 @@ def test_a_followed_log_equals_the_log_imported_at_once(database, load, name, tm
                     file.write(whole[start:end])
                 due = whole[:end].count("}")
                 eventually(
-                    lambda due=due: (info := find_run(database, name)) and info.samples == due
+                    lambda due=due: (info := find_run(database, name)) and info.graphed == due
                 )
         finally:
             follower.terminate()

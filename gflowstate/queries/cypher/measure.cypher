@@ -9,7 +9,7 @@ WITH *, reduce(n = 0, x IN t.counts[lo..hi] | n + x) AS count,
   [x IN CASE WHEN $metric <> 'frequency' THEN t[$field][lo..hi] END WHERE x < Infinity | exp(x)] AS ps
 // Summing differences keeps the variance of a constant probability at exactly 0.
 WITH *, ps[0] AS shift
-WITH *, shift + reduce(sum = 0.0, p IN ps | sum + (p - shift)) / size(ps) AS mean
+WITH *, shift + reduce(sum = 0.0, p IN ps | sum + (p - shift)) / toFloat(size(ps)) AS mean
 WITH *, CASE
   WHEN $metric = 'frequency' THEN count
   WHEN $metric = 'probability' THEN mean

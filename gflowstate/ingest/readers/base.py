@@ -35,6 +35,7 @@ class Reader(ABC):
         self.start = position
         self.notes = notes
         self.fraction = 0.0
+        self.open_ended = False
 
     @abstractmethod
     def __iter__(self) -> Iterator[Record]: ...

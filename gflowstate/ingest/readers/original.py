@@ -1,18 +1,27 @@
 """The `data.db` of the original GFlowState, in both of its layouts."""
 
+import json
+import math
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from hashlib import blake2b
 from itertools import groupby
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gflowstate.errors import shorten
-from gflowstate.ingest.readers.base import Reader
+from gflowstate.ingest.readers import names, sqlite
+from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
+from gflowstate.ingest.readers.names import ColumnNames
+from gflowstate.ingest.readers.tables import negative_reward
 from gflowstate.logger.records import Record
 
+TABLES = ("trajectories", "features", "testset", "feature_info")
+"""In the order of copying: a trajectory's features are written after it."""
+TESTSET_FEATURE = re.compile(r"f_\d+|features")
 UNKNOWN_SOURCE = "(source)"
 STEP_COLUMNS = "final_id, step, text, final_object, logprobs_forward, logprobs_backward, rowid"
 NOTES = {
@@ -21,17 +30,62 @@ NOTES = {
     "summed": "In {:,} trajectories the stop was summed into the last move. Their totals are "
     "right; those two probabilities are unknown.",
     "placeholder": "In {:,} trajectories log_pb is the placeholder +2, which is read as unknown.",
+    "early": "In {:,} trajectories log_pb is stored one row early. It was moved to its own step.",
 }
 
 
-def read_original(reader: Reader) -> Iterator[tuple[str, Any]]:
-    try:
-        with closing(sqlite3.connect(f"{reader.path.as_uri()}?mode=ro", uri=True)) as connection:
-            connection.row_factory = sqlite3.Row
-            yield from _Original(reader, connection).records()
-    except (sqlite3.Error, IndexError, TypeError, ValueError) as error:
-        problem = f"not a data.db of the original GFlowState ({shorten(str(error), 100)})"
-        raise reader.error("", problem) from None
+# A state with several parents is not left backwards with certainty. This counts the moves that say
+# so, if backward values are on their own rows and if they are one row early.
+CONTRADICTIONS = """
+WITH moves AS (
+    SELECT text, logprobs_backward AS own, lag(logprobs_backward) OVER steps AS early,
+        lag(text) OVER steps AS parent
+    FROM trajectories WINDOW steps AS (PARTITION BY final_id ORDER BY step))
+SELECT total(own = 0), total(early = 0) FROM moves WHERE parent NOT NULL AND text IN (
+    SELECT text FROM moves GROUP BY text HAVING count(DISTINCT parent) > 1)
+"""
+
+
+class OriginalReader(WholeFileReader):
+    """The testset has a digest of its own, so that it may change while the trajectories stay."""
+
+    def __init__(
+        self, path: Path, position: Position | None, notes: Notes, columns: ColumnNames
+    ) -> None:
+        trajectories = dict(position or {})
+        self._imported_testset = trajectories.pop("testset", None)
+        # Version 0.2.0 counted the testset among the records.
+        self._counts_testset = bool(position) and self._imported_testset is None
+        super().__init__(path, trajectories or None, notes, lambda _: self._trajectories())
+        self._columns = columns
+        self._testset: list[tuple[str, Any]] = []
+        self._testset_digest: Position = {}
+
+    def __iter__(self) -> Iterator[Record]:
+        yield from super().__iter__()
+        if not self._counts_testset:
+            digest = blake2b(json.dumps(self._testset, default=str).encode(), digest_size=8)
+            if digest.hexdigest() != self._imported_testset:
+                yield from (self.checked(place, raw) for place, raw in self._testset)
+            self._testset_digest = {"testset": digest.hexdigest()}
+
+    def position(self) -> Position:
+        return super().position() | self._testset_digest
+
+    def _trajectories(self) -> Iterator[tuple[str, Any]]:
+        with sqlite.opened(self) as connection:
+            original = _Original(self, connection, self._columns)
+            self._testset = list(original.testset())
+            if self._counts_testset:
+                yield from self._testset
+            yield from original.trajectories()
+
+
+class _Layout(NamedTuple):
+    total: int
+    source: str
+    has_backward: bool
+    backward_early: bool
 
 
 def _is_placeholder(value: float | None) -> bool:
@@ -40,72 +94,111 @@ def _is_placeholder(value: float | None) -> bool:
 
 
 class _Original:
-    def __init__(self, reader: Reader, connection: sqlite3.Connection) -> None:
+    def __init__(
+        self, reader: Reader, connection: sqlite3.Connection, columns: ColumnNames
+    ) -> None:
         self._reader = reader
         self._sql = connection.execute
-        self._tables = {
-            row[0] for row in self._sql("SELECT name FROM sqlite_master WHERE type = 'table'")
-        }
+        self._tables = sqlite.headers(connection)
         if "trajectories" not in self._tables:
-            raise sqlite3.OperationalError("it has no table 'trajectories'")
+            raise reader.error(
+                "",
+                "not a data.db of the original GFlowState, which has a table 'trajectories', nor "
+                f"a log with a table 'results'. Its tables are {names.listed(self._tables)}",
+            )
+        for table in TABLES:
+            if table in self._tables:
+                sqlite.copy(connection, table, self._tables[table])
+        self._sql("DETACH file")
+        if "features" in self._tables:
+            self._sql("CREATE INDEX by_trajectory ON features (final_id)")
         has_info = "feature_info" in self._tables
         self._info = dict(self._sql("SELECT key, value FROM feature_info")) if has_info else {}
+        connection.row_factory = sqlite3.Row
+        written = {names.column_name(name): name for name in self._tables["trajectories"]}
+        self._column_of = {
+            names.column_name(field): written[names.column_name(name)]
+            for field, name in columns.items()
+            if names.column_name(name) in written
+        }
+        field = "log_reward" if "log_reward" in self._column_of else "reward"
+        self._reward_column = field, self._column_of.get(field, "total_reward")
         self._tally: Counter[str] = Counter()
 
-    def records(self) -> Iterator[tuple[str, Any]]:
-        if "testset" in self._tables:
-            for row in self._sql("SELECT * FROM testset ORDER BY rowid"):
-                fields = self._object(row, "total_reward", "features_valid")
-                yield (
-                    f"testset id {row['id']}",
-                    {"kind": "validation", "state": row["text"], **fields},
-                )
-        total, has_stops, has_backward, source = self._survey()
+    def testset(self) -> Iterator[tuple[str, Any]]:
+        header = self._tables.get("testset", [])
+        features = list(filter(TESTSET_FEATURE.fullmatch, header))
+        # Columns that it gained later follow the features.
+        fixed = {"id", "text", "total_reward", "features_valid", *features}
+        metrics = [name for name in header if name not in fixed]
+        for row in self._sql("SELECT * FROM testset ORDER BY rowid") if header else ():
+            place = f"testset id {row['id']}"
+            fields = self._object(place, row, metrics, features)
+            yield place, {"kind": "validation", "state": row["text"], **fields}
+
+    def trajectories(self) -> Iterator[tuple[str, Any]]:
+        layout = self._survey()
         for number, rows in enumerate(self._trajectories(), 1):
-            self._reader.fraction = number / total
-            if any(_is_placeholder(row["logprobs_forward"]) for row in rows):
+            self._reader.fraction = number / layout.total
+            if _is_replayed(rows):
                 self._tally["replayed"] += 1
             elif not rows[-1]["final_object"]:
                 self._tally["unfinished"] += 1
             else:
-                record = self._moves(rows, has_stops, source) | self._ending(rows[-1])
-                if not has_backward:
+                place = f"final_id {rows[0]['final_id']}"
+                record = self._moves(rows, layout) | self._ending(place, rows[-1])
+                if not layout.has_backward:
                     record["log_pb"] = None
-                yield f"final_id {rows[0]['final_id']}", record
+                yield place, record
         messages = self._reader.notes.messages
         messages += [NOTES[name].format(count) for name, count in self._tally.items()]
-        if source == UNKNOWN_SOURCE:
-            messages.append(f"The file does not hold the source state; it is named {source}.")
+        if layout.source == UNKNOWN_SOURCE:
+            messages.append(
+                f"The file does not hold the source state; it is named {layout.source}."
+            )
 
     def _trajectories(self) -> Iterator[list[sqlite3.Row]]:
         rows = self._sql(f"SELECT {STEP_COLUMNS} FROM trajectories ORDER BY final_id, step")
         return (list(group) for _, group in groupby(rows, key=lambda row: row["final_id"]))
 
-    def _survey(self) -> tuple[int, bool, bool, str]:
-        """Trajectories; whether they end in a stop action; whether log_pb is real; the source."""
-        total, has_stops, real, placeholders, lone = 0, False, False, False, None
+    def _survey(self) -> _Layout:
+        """What only the whole file shows."""
+        total, lone = 0, set()
+        seen: Counter[str] = Counter()
         for rows in self._trajectories():
             total += 1
-            if any(_is_placeholder(row["logprobs_forward"]) for row in rows):
+            if _is_replayed(rows) or not rows[-1]["final_object"]:
                 continue
-            has_stops = has_stops or _ends_summed(rows)
-            backward = [row["logprobs_backward"] for row in rows]
-            placeholders = placeholders or any(map(_is_placeholder, backward))
-            real = real or any(value and value < 0 for value in backward)
-            if len(rows) == 1 and rows[0]["step"] == 1 and rows[0]["final_object"]:
-                lone = rows[0]["text"]
-        source = lone if has_stops and lone is not None else UNKNOWN_SOURCE
-        return total, has_stops, real or not placeholders, source
+            backward = [row["logprobs_backward"] or 0 for row in rows]
+            seen["placeholder"] += any(map(_is_placeholder, backward))
+            seen["real"] += min(backward) < 0
+            seen["real first"] += backward[0] < 0
+            seen["last"] += backward[-1] != 0
+            if _is_lone(rows):
+                lone.add(rows[0]["text"])
+            else:
+                seen["stop" if _ends_summed(rows) else "no stop"] += 1
+        # Only where every trajectory ends in a stop is a lone row the source, and not one move.
+        has_source = len(lone) == 1 and seen["stop"] and not seen["no stop"]
+        early = False
+        if seen["real"] and not seen["last"]:
+            if_own, if_early = self._sql(CONTRADICTIONS).fetchone()
+            early = if_early < if_own or (if_early == if_own and seen["real first"] > 0)
+        has_backward = bool(seen["real"] or not seen["placeholder"])
+        return _Layout(total, lone.pop() if has_source else UNKNOWN_SOURCE, has_backward, early)
 
-    def _moves(self, rows: list[sqlite3.Row], has_stops: bool, source: str) -> Record:
+    def _moves(self, rows: list[sqlite3.Row], layout: _Layout) -> Record:
         forward = [row["logprobs_forward"] for row in rows]
-        if has_stops and len(rows) == 1 and rows[0]["step"] == 1:
-            return {"states": [rows[0]["text"]], "log_pf": forward, "log_pb": []}
+        if _is_lone(rows) and rows[0]["text"] == layout.source:
+            return {"states": [layout.source], "log_pf": forward, "log_pb": []}
         backward = [row["logprobs_backward"] for row in rows]
+        if layout.backward_early:
+            self._tally["early"] += 1
+            backward = [0.0, *backward[:-1]]  # the source's row, which held the first, is not kept
         if any(map(_is_placeholder, backward)):
             self._tally["placeholder"] += 1
         record: Record = {
-            "states": [source, *(row["text"] for row in rows)],
+            "states": [layout.source, *(row["text"] for row in rows)],
             "log_pf": forward,
             "log_pb": [None if _is_placeholder(value) else value for value in backward],
         }
@@ -115,12 +208,24 @@ class _Original:
             record["total_log_pf"] = None if None in forward else sum(forward)
         return record
 
-    def _ending(self, last: sqlite3.Row) -> Record:
+    def _ending(self, place: str, last: sqlite3.Row) -> Record:
         row = self._sql("SELECT * FROM trajectories WHERE rowid = ?", [last["rowid"]]).fetchone()
-        record = self._object(row, "loss", "logprobs_forward")
+        # Metrics and feature columns have the user's names, and are known by their places.
+        header = self._tables["trajectories"]
+        metrics = header[header.index("loss") + 1 : header.index("logprobs_forward")]
+        features = (
+            header[header.index("features_valid") + 1 :] if "features_valid" in header else []
+        )
+        record = self._object(place, row, metrics, features)
+        if name := self._column_of.get("condition"):
+            record["condition"] = row[name] if isinstance(row[name], str) else {name: row[name]}
         if "features" in self._tables:
             record["features"] = self._blob_features(row["final_id"])
-        return {"iteration": row["iteration"], "loss": row["loss"], **record}
+        return {
+            "iteration": row["iteration"],
+            "loss": row[self._column_of.get("loss", "loss")],
+            **record,
+        }
 
     def _blob_features(self, final_id: int) -> list[float] | None:
         found = self._sql(
@@ -128,20 +233,26 @@ class _Original:
         ).fetchone()
         return self._vector(found["vec"], "dtype") if found else None
 
-    def _object(self, row: sqlite3.Row, metrics_after: str, metrics_before: str) -> Record:
-        """Metrics and feature columns have the user's names, and are known by their places."""
-        names = row.keys()
-        end = names.index(metrics_before) if metrics_before in names else len(names)
-        named = names[names.index(metrics_after) + 1 : end]
+    def _object(
+        self, place: str, row: sqlite3.Row, named: list[str], feature_columns: list[str]
+    ) -> Record:
         metrics = {name: row[name] for name in named if isinstance(row[name], int | float)}
         self._reader.notes.ignored.update(name for name in named if isinstance(row[name], str))
         features = None
-        if "features_valid" in names and row["features_valid"]:
-            features = list(row[names.index("features_valid") + 1 :])
-            if len(features) == 1 and isinstance(features[0], bytes):
+        if feature_columns and row["features_valid"]:
+            features = [row[name] for name in feature_columns]
+            if isinstance(features[0], bytes | None):
                 features = self._vector(features[0], "testset_dtype")
-        reward = np.nan if row["total_reward"] is None else row["total_reward"]  # SQLite has no NaN
-        return {"reward": reward, "metrics": metrics, "features": features or None}
+        return {**self._reward(place, row), "metrics": metrics, "features": features or None}
+
+    def _reward(self, place: str, row: sqlite3.Row) -> Record:
+        field, name = self._reward_column
+        if name not in row.keys():  # noqa: SIM118
+            return {}
+        value = math.nan if row[name] is None else row[name]  # SQLite has no NaN
+        if field == "reward" and -math.inf < value < 0:
+            raise self._reader.error(place, f"{name} {negative_reward(value, name)}")
+        return {field: value}
 
     def _vector(self, blob: bytes | None, key: str) -> list[float] | None:
         kind = self._info.get(key) or self._info.get("dtype")
@@ -150,6 +261,14 @@ class _Original:
         if kind not in ("uint8", "float32") or len(blob) % np.dtype(kind).itemsize:
             raise sqlite3.DataError(f"its features are not of the {key} in feature_info")
         return list(np.frombuffer(blob, kind).astype(float).tolist())
+
+
+def _is_replayed(rows: list[sqlite3.Row]) -> bool:
+    return any(_is_placeholder(row["logprobs_forward"]) for row in rows)
+
+
+def _is_lone(rows: list[sqlite3.Row]) -> bool:
+    return len(rows) == 1 and bool(rows[0]["step"] == 1)
 
 
 def _ends_summed(rows: list[sqlite3.Row]) -> bool:

@@ -1,4 +1,4 @@
-"""Tables of trajectories: one row per step, or in Parquet also one row per trajectory."""
+"""Tables with one row per step."""
 
 import json
 import math
@@ -9,49 +9,32 @@ from itertools import groupby
 from typing import Any
 
 from gflowstate.errors import shorten
+from gflowstate.ingest.readers import cells
 from gflowstate.ingest.readers.base import Reader
-from gflowstate.ingest.readers.tables import (
-    Row,
-    Table,
-    as_mapping,
-    converted,
-    object_fields,
-    open_table,
-)
+from gflowstate.ingest.readers.tables import Row, Table
 from gflowstate.logger.records import FieldError, Record, whole_number
 
 REQUIRED = ("iteration", "trajectory", "step", "state")
 STEP_COLUMNS = frozenset({*REQUIRED, "action", "log_pf", "log_pb"})
 
 
-def read_table(reader: Reader) -> Iterator[tuple[str, Any]]:
-    table = open_table(reader)
-    if "states" in table.columns:
-        return converted(
-            reader, table, lambda row: {**row, "metrics": as_mapping(row.get("metrics"))}
-        )
+def read_steps(table: Table) -> Iterator[tuple[str, Any]]:
     if missing := [name for name in REQUIRED if name not in table.columns]:
-        raise reader.error(
-            "header",
-            f"a table of steps needs the columns {', '.join(missing)}. If this is a validation "
-            "set, pass it with --validation",
-        )
-    return _read_steps(reader, table)
-
-
-def _read_steps(reader: Reader, table: Table) -> Iterator[tuple[str, Any]]:
+        raise table.lacks(missing[0], f"a table of steps needs the columns {', '.join(missing)}")
+    reader = table.reader
     ordinals: dict[tuple[int, str], int] = {}
 
     def step(row: Row) -> Record:
         if row["trajectory"] in (None, ""):
             raise FieldError("trajectory", "is missing")
-        if not isinstance(row["state"], str):
+        if not isinstance(state := cells.state_text(row["state"]), str):
             raise FieldError("state", f"must be text, not {shorten(repr(row['state']))}")
         numbers: Record = {
             n: table.number(n, row[n])
             for n in ("iteration", "step", "log_pf", "log_pb")
             if n in row
         }
+        action = row.get("action")
         iteration = whole_number("iteration", numbers["iteration"])
         return {
             **numbers,
@@ -60,9 +43,9 @@ def _read_steps(reader: Reader, table: Table) -> Iterator[tuple[str, Any]]:
             "ordinal": ordinals.setdefault(
                 (iteration, str(row["trajectory"]).strip()), len(ordinals)
             ),
-            "state": row["state"],
-            "action": None if row.get("action") in (None, "") else str(row["action"]),
-            "object": object_fields(reader, table, row, STEP_COLUMNS),
+            "state": state,
+            "action": None if action is None or str(action) in ("", "nan") else str(action),
+            "object": table.object_fields(row, STEP_COLUMNS),
         }
 
     # Rows come in any order; a temporary database sorts them without holding them in memory.
@@ -72,14 +55,23 @@ def _read_steps(reader: Reader, table: Table) -> Iterator[tuple[str, Any]]:
             "INSERT INTO steps VALUES (?, ?, ?, ?)",
             (
                 (row["ordinal"], row["step"], place, json.dumps(row, default=str))
-                for place, row in converted(reader, table, step)
+                for place, row in table.converted(step)
             ),
         )
         ordered = sorter.execute("SELECT ordinal, place, fields FROM steps ORDER BY ordinal, step")
         for ordinal, group in groupby(ordered, key=lambda row: row[0]):
             rows = [{**json.loads(fields), "place": place} for _, place, fields in group]
             reader.fraction = ordinal / len(ordinals)
-            yield f"the trajectory at {rows[0]['place']}", _trajectory(reader, rows)
+            place = f"the trajectory at {rows[0]['place']}"
+            unfinished = reader.open_ended and ordinal == len(ordinals) - 1
+            if unfinished and not any(
+                row["object"].keys() & {"reward", "log_reward"} for row in rows
+            ):
+                reader.notes.messages.append(
+                    f"In {reader.path}, {place} has no reward yet and was left out."
+                )
+            else:
+                yield place, _trajectory(reader, rows)
 
 
 def _trajectory(reader: Reader, rows: list[Row]) -> Record:
@@ -87,6 +79,8 @@ def _trajectory(reader: Reader, rows: list[Row]) -> Record:
         if row["step"] != due:
             raise reader.error(row["place"], f"field 'step' is {row['step']} where {due} is due")
     first, last = rows[0], rows[-1]
+    if cells.is_blank(last["action"]) and cells.is_blank(last.get("log_pf")):
+        last["action"] = None
     # NumPy and the csv module write an empty cell as nan.
     for name in ("log_pb",) if last["action"] else ("log_pb", "log_pf"):
         if math.isnan(last.get(name) or 0):

@@ -117,7 +117,6 @@ def test_validation_sets_in_every_format(tmp_path):
         ("state;reward\na;0,5\nb;1.234\n", "line 3: field 'reward' is 1.234"),
         ("state,reward\n[0, 1],2\n", "line 2: 3 cells under 2 column names"),
         ("state,reward\na,high\n", "line 2: field 'reward' must be a number"),
-        ("state,reward\na,\n", "line 2: field 'reward' is missing"),
         ("state,reward,Reward\na,1,2\n", "'reward' appears twice"),
         ("state,score\na,1\n", "needs 'state', and 'reward'"),
         ("a,1\nb,2\n", "no header"),

@@ -1,13 +1,12 @@
 """The `data.db` of the original GFlowState, in both of its layouts."""
 
-import json
 import math
 import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,33 +51,32 @@ class OriginalReader(WholeFileReader):
     def __init__(
         self, path: Path, position: Position | None, notes: Notes, columns: ColumnNames
     ) -> None:
-        trajectories = dict(position or {})
-        self._imported_testset = trajectories.pop("testset", None)
+        self._imported_testset = (position or {}).get("testset")
         # Version 0.2.0 counted the testset among the records.
         self._counts_testset = bool(position) and self._imported_testset is None
-        super().__init__(path, trajectories or None, notes, lambda _: self._trajectories())
+        super().__init__(path, position, notes, lambda _: self._counted)
         self._columns = columns
-        self._testset: list[tuple[str, Any]] = []
-        self._testset_digest: Position = {}
+        self._counted: Iterator[tuple[str, Any]] = iter(())
+        self._testset: Position = {"testset": self._imported_testset} if self._imported_testset else {}
 
     def __iter__(self) -> Iterator[Record]:
-        yield from super().__iter__()
-        if not self._counts_testset:
-            digest = blake2b(json.dumps(self._testset, default=str).encode(), digest_size=8)
-            if digest.hexdigest() != self._imported_testset:
-                yield from (self.checked(place, raw) for place, raw in self._testset)
-            self._testset_digest = {"testset": digest.hexdigest()}
-
-    def position(self) -> Position:
-        return super().position() | self._testset_digest
-
-    def _trajectories(self) -> Iterator[tuple[str, Any]]:
         with sqlite.opened(self) as connection:
             original = _Original(self, connection, self._columns)
-            self._testset = list(original.testset())
+            self._counted = original.trajectories()
             if self._counts_testset:
-                yield from self._testset
-            yield from original.trajectories()
+                self._counted = chain(original.testset(), self._counted)
+            else:
+                digest = blake2b(digest_size=8)
+                for _, raw in original.testset():
+                    digest.update(repr(raw).encode())
+                if digest.hexdigest() != self._imported_testset:
+                    yield from (self.checked(place, raw) for place, raw in original.testset())
+            yield from super().__iter__()
+            if not self._counts_testset:
+                self._testset = {"testset": digest.hexdigest()}
+
+    def position(self) -> Position:
+        return super().position() | self._testset
 
 
 class _Layout(NamedTuple):

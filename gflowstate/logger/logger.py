@@ -151,7 +151,7 @@ class Logger:
         metrics: Mapping[str, Any] | None = None,
         features: Any = None,
     ) -> None:
-        """Add objects to the validation set, with one reward each."""
+        """Add objects to the validation set, with one reward each or with none."""
         fields = {
             "reward": reward,
             "log_reward": log_reward,

@@ -161,7 +161,7 @@ def _trajectory(record: Record) -> None:
 
 
 def _object(record: Record) -> None:
-    if "reward" not in record and "log_reward" not in record:
+    if "reward" not in record and "log_reward" not in record and "state" not in record:
         raise FieldError("reward", "is missing; give reward or log_reward")
     if -math.inf < record.get("reward", 0) < 0:
         raise FieldError("reward", f"is negative ({record['reward']}); is it a log_reward?")

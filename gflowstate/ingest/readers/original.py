@@ -57,7 +57,9 @@ class OriginalReader(WholeFileReader):
         super().__init__(path, position, notes, lambda _: self._counted)
         self._columns = columns
         self._counted: Iterator[tuple[str, Any]] = iter(())
-        self._testset: Position = {"testset": self._imported_testset} if self._imported_testset else {}
+        self._testset: Position = (
+            {"testset": self._imported_testset} if self._imported_testset else {}
+        )
 
     def __iter__(self) -> Iterator[Record]:
         with sqlite.opened(self) as connection:

@@ -60,7 +60,7 @@ def demo(
     """Train a small GFlowNet, import its log and open the app."""
     from filelock import FileLock
 
-    from gflowstate.database import folders
+    from gflowstate import folders
     from gflowstate.demo.training import train
 
     folder = folders.home() / "logs" / f"demo-{environment}"
@@ -85,7 +85,7 @@ def import_(
     validation: Annotated[Path | None, Option(help="A table of states and their rewards.")] = None,
     environment: Annotated[
         str | None,
-        Option(help="grid, sequence, molecule, crystal, an entry point or file.py:Class."),
+        Option(help="grid, vector, sequence, molecule, crystal, an entry point or file.py:Class."),
     ] = None,
     column: Annotated[
         list[str] | None,
@@ -241,7 +241,9 @@ def diagnose(run: str, as_json: AsJson = False) -> None:
     """Say what happened in a run, and what went wrong."""
     from gflowstate.run import open_run
 
-    findings = open_run(run).diagnose().to_dict("records")
+    opened = open_run(run).pinned()
+    findings = opened.diagnose().to_dict("records")
+    opened.snapshot().environment.report()
     if as_json:
         print(json.dumps(findings, indent=2))
     else:
@@ -249,6 +251,16 @@ def diagnose(run: str, as_json: AsJson = False) -> None:
             "\n\n".join(f"{f['kind']}: {printable(f['message'])}" for f in findings)
             or "No findings."
         )
+
+
+@app.command()
+def allow(environment: Annotated[str, Argument(metavar="FILE.py:CLASS")]) -> None:
+    """Let runs that name this environment file run it on this machine."""
+    from gflowstate.environments import allowed, registry
+
+    if registry.file_of(environment) is None:
+        raise InputError("Name the file and its class, such as words.py:Words.")
+    tell(f"Allowed {allowed.allow(environment, for_good=True)}.")
 
 
 @db.command()

@@ -9,6 +9,7 @@ import pandas as pd
 from gflowstate.database import blocks
 from gflowstate.database.blocks import Stored
 from gflowstate.database.connection import connect
+from gflowstate.environments import registry
 from gflowstate.errors import InputError
 from gflowstate.ingest import coarsening, importer
 from gflowstate.log import Iterations, LoggedRun
@@ -21,7 +22,10 @@ PROBED_OBJECTS = 20
 
 def open_run(name: str) -> "Run":
     """The imported run of this name. It follows later imports by itself."""
-    return Run(_latest(name, None), follows=True)
+    snapshot = _latest(name, None)
+    if registry.file_of(snapshot.info.environment):
+        snapshot.environment.report()  # a file that is missing or not allowed changes the results
+    return Run(snapshot, follows=True)
 
 
 def _latest(name: str, held: Snapshot | None) -> Snapshot:

@@ -1,10 +1,20 @@
 """The environment protocol. Its defaults treat states as plain text."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from gflowstate.environments import number_lists
+from gflowstate.environments import exact, number_lists
 from gflowstate.errors import shorten
+
+PLACE = r"(?:position|pos|index|idx|node|atom|edge|bond|stem|site|slot|source|target)s?"
+INDEX = r"(?:\d+(?:(?:-|, ?| and )\d+)*|[(\[]\d+(?:, ?\d+)*[)\]])(?!\w|\.\d)"
+POSITION = re.compile(
+    rf",?\s+(?:(?:at|to|of|on|from|in|between)\s+{PLACE}[ =:]*|{PLACE} ?[=:] ?|at\s+){INDEX}"
+    rf"|(?<=\s){PLACE} {INDEX}(?=\s)|\s*@\s*{INDEX}",
+    re.IGNORECASE,
+)
+"""As in `add C to node 3`, `insert A at 3`, `add C, source=3`, `set position 3 to A` and `A@3`."""
 
 
 class Environment:
@@ -14,19 +24,18 @@ class Environment:
     """The precisions that `coarsen` accepts; empty for a discrete environment."""
 
     _numbers = 0
+    _words = False
 
     def observe(self, texts: Sequence[str]) -> None:
         """Receive the run's objects before anything is drawn, for example to infer a size."""
         from gflowstate.environments.text import common_number_count
 
         self._numbers = common_number_count(texts)
+        self._words = any(" " in text for text in texts)
 
     def to_text(self, state: Any) -> str:
         """A text that is the same for equal states and different for different ones."""
-        if isinstance(state, str):
-            return state
-        # Printing an array rounds it and elides its middle, which would merge distinct states.
-        return str(state.tolist() if hasattr(state, "tolist") else state)
+        return state if type(state) is str else exact.text(state)
 
     def canonical(self, text: str) -> str:
         """A key that all spellings of one object share, to match validation objects to samples."""
@@ -50,6 +59,21 @@ class Environment:
     def attributes(self, text: str) -> Mapping[str, Any]:
         """Named properties of a state, by which the DAG can be grouped."""
         return {}
+
+    def tokens(self, text: str) -> list[str] | None:
+        """The object as a sequence, or None if it is not one."""
+        if not self._words:
+            return list(text)
+        return number_lists.flat(text) or text.split()
+
+    def parts(self, text: str) -> Iterable[str]:
+        """What an object is made of. Without any, runs of its tokens are used."""
+        return ()
+
+    def action_kind(self, label: str) -> str:
+        """An action's label without the position at which it acts."""
+        kind = POSITION.sub("", label)
+        return label if kind == label else " ".join(kind.split()) or label
 
     def coarsen(self, text: str, precision: int) -> str:
         """The text of this state at one of `precisions`."""

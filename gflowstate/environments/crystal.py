@@ -6,10 +6,10 @@ of each element in the cell, and the lattice length in ångströms.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gflowstate.environments import svg
+from gflowstate.environments import number_lists, svg
 from gflowstate.environments.base import Environment
 
 SITES = {225: (4, 4), 229: (2, 6)}
@@ -64,7 +64,27 @@ class Crystal(Environment):
     precisions = (0, 1, 2, 3)
 
     def to_text(self, state: Any) -> str:
-        return state if isinstance(state, str) else Cell(*state).text
+        if isinstance(state, str):
+            return state
+        cell = Cell(*state)
+        counts: list[Any] = [None if n is None else int(n) for n in cell[:3]]
+        if counts != list(cell[:3]):
+            raise ValueError("a crystal's space group and counts of atoms are whole numbers")
+        return Cell._make([*counts, None if cell.length is None else float(cell.length)]).text
+
+    def canonical(self, text: str) -> str:
+        structure, mark, length = " ".join(text.split()).partition(" a=")
+        return structure + mark + (length and number_lists.canonical_number(length))
+
+    def tokens(self, text: str) -> None:
+        return None
+
+    def parts(self, text: str) -> Iterable[str]:
+        """The space group, the composition, and both together."""
+        cell = Cell.parse(text)
+        if cell.palladium is None:
+            return [] if cell.group is None else [Cell(cell.group).text]
+        return [Cell(cell.group).text, cell.formula, cell._replace(length=None).text]
 
     def features(self, texts: Sequence[str]) -> Any:
         """The structure's place in the list of all structures, and the lattice length."""
@@ -82,9 +102,9 @@ class Crystal(Environment):
         return cell._replace(length=cell.length and round(cell.length, precision)).text
 
     def render(self, text: str) -> str:
-        cell = Cell.parse(text)
-        if cell.group is None:
+        if not text.startswith("SG"):  # the source, or a composition alone
             return text
+        cell = Cell.parse(text)
         atoms = ["#52606d"] * (cell.platinum or 0) + [svg.ACCENT] * (cell.palladium or 0)
         counts = zip(("Pt", "Pd"), cell[1:3], strict=True)
         return svg.picture(

@@ -4,17 +4,22 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gflowstate.environments import svg
+from gflowstate.environments import number_lists, svg
 from gflowstate.environments.base import Environment
 
-COORDINATE = re.compile(r"(?<![\w.])\d+(?:\.\d*)?")
+COORDINATE = re.compile(r"(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
 PANEL = 80
+NOT_WHOLE = (
+    "grid coordinates are whole numbers. For continuous states, use the environment `vector`"
+)
 
 
 def coordinates(text: str) -> list[int]:
     if not (found := COORDINATE.findall(text)):
         raise ValueError(f"{text!r} holds no grid coordinates")
-    return [int(float(number)) for number in found]
+    if not all(float(number).is_integer() for number in found):
+        raise ValueError(NOT_WHOLE)
+    return [int(number if number.lstrip("-").isdigit() else float(number)) for number in found]
 
 
 class Grid(Environment):
@@ -22,15 +27,27 @@ class Grid(Environment):
         """Without `side`, the size is that of the largest coordinate in the run."""
         self._given = side
         self.side = side or 1
+        self._lowest = 0
 
     def observe(self, texts: Sequence[str]) -> None:
-        largest = max(map(float, COORDINATE.findall(" ".join(texts))), default=0)
-        self.side = self._given or int(largest) + 1
+        found = [0.0, *map(float, set(COORDINATE.findall(" ".join(texts))))]
+        self._lowest = int(min(found))
+        self.side = self._given or int(max(found)) + 1
 
     def to_text(self, state: Any) -> str:
         if isinstance(state, str):
             return state
-        return str(list(map(int, state)))
+        given = state.tolist() if hasattr(state, "tolist") else list(state)
+        if (cell := list(map(int, given))) != given:
+            raise ValueError(NOT_WHOLE)
+        return str(cell)
+
+    def canonical(self, text: str) -> str:
+        """`0 0` and `0,0` are cells too. A text with other words in it is left alone."""
+        return number_lists.canonical(number_lists.bracketed(text))
+
+    def tokens(self, text: str) -> None:
+        return None
 
     def features(self, texts: Sequence[str]) -> Any:
         return [coordinates(text) for text in texts]
@@ -49,7 +66,9 @@ class Grid(Environment):
 
     def _draw(self, cells: list[list[int]], caption: str, smallest: float) -> str:
         """One panel for each pair of dimensions."""
-        side = max(self.side, *(max(cell) + 1 for cell in cells))
+        lowest = min(self._lowest, *map(min, cells))
+        side = max(self.side, *(max(cell) + 1 for cell in cells)) - lowest
+        cells = [[x - lowest for x in cell] for cell in cells]
         size = max(PANEL / side, smallest)
         step = (PANEL - size) / max(1, side - 1)
         panels = (len(cells[0]) + 1) // 2

@@ -1,16 +1,18 @@
 """Calls an environment so that a failure affects one state, and is reported once."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gflowstate.environments import registry
+from gflowstate.environments import allowed, registry
 from gflowstate.environments.base import Environment
 from gflowstate.errors import InputError, shorten
+from gflowstate.terminal import printable
 
 T = TypeVar("T")
 
@@ -25,7 +27,9 @@ class GuardedEnvironment:
     def __init__(self, spec: str | None, objects: Sequence[str]) -> None:
         self.errors: dict[str, str] = {}
         """The first failure of each function."""
+        self._reported: set[str] = set()
         try:
+            allowed.check(spec)
             self._inner = registry.load(spec)
             self._inner.observe(objects)
         except Exception as error:
@@ -33,11 +37,17 @@ class GuardedEnvironment:
             self.errors["load"] = str(error) if plain else _message("observe", error)
             self._inner = Environment()
             self._inner.observe(objects)
-        self.revision = registry.revision(spec)
+        self.revision = registry.revision(None if "load" in self.errors else spec)
         self.render = lru_cache(2_000)(self._render)
         self.precisions = list(self._inner.precisions)
         method = getattr(self._inner.features, "__func__", None)
         self.has_features = method is not Environment.features
+
+    def report(self) -> None:
+        """Warn of the failures so far, each once."""
+        for name in self.errors.keys() - self._reported:
+            self._reported.add(name)
+            logging.getLogger("gflowstate").warning("%s", printable(self.errors[name]))
 
     def _render(self, text: str) -> Picture:
         drawn = self._call("render", lambda: _picture(self._inner.render(text)), Picture(text))
@@ -53,6 +63,26 @@ class GuardedEnvironment:
 
     def attributes(self, text: str) -> Mapping[str, Any]:
         return self._call("attributes", lambda: dict(self._inner.attributes(text)), {})
+
+    def tokens(self, text: str) -> list[str] | None:
+        def tokens() -> list[str] | None:
+            found = self._member("tokens")(text)
+            return None if found is None else list(map(_text, found))
+
+        return self._call("tokens", tokens, None)
+
+    def parts(self, text: str) -> list[str]:
+        """Each part once."""
+
+        def parts() -> list[str]:
+            if isinstance(found := self._member("parts")(text), str):
+                raise TypeError("it returned one text, not a list of them")
+            return list(dict.fromkeys(map(_text, found)))
+
+        return self._call("parts", parts, [])
+
+    def action_kind(self, label: str) -> str:
+        return self._call("action_kind", lambda: _text(self._inner.action_kind(label)), label)
 
     def coarsen(self, text: str, precision: int) -> str:
         return self._call("coarsen", lambda: str(self._inner.coarsen(text, precision)), text)
@@ -78,6 +108,11 @@ class GuardedEnvironment:
             return rows.reshape(len(texts), -1)
 
         return self._call("features", table, None)
+
+    def _member(self, name: str) -> Callable[[str], Any]:
+        """An environment may keep its vocabulary under a name such as `tokens`."""
+        member = getattr(self._inner, name)
+        return member if callable(member) else partial(getattr(Environment, name), self._inner)
 
     def _call(self, name: str, call: Callable[[], T], fallback: T) -> T:
         try:

@@ -1,6 +1,6 @@
 """Molecules as SMILES, drawn and compared with RDKit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gflowstate.environments.base import Environment
@@ -46,11 +46,9 @@ class Molecule(Environment):
             raise InputError("Drawing molecules needs RDKit: run `pip install rdkit`.") from None
 
     def to_text(self, state: Any) -> str:
-        if isinstance(state, str):
-            return state
-        from rdkit import Chem
-
-        return str(Chem.MolToSmiles(state))
+        if state is None:
+            raise TypeError("None is no molecule; RDKit returns it for SMILES that it cannot read")
+        return super().to_text(state)
 
     def canonical(self, text: str) -> str:
         """RDKit's canonical SMILES."""
@@ -70,6 +68,16 @@ class Molecule(Environment):
             if (molecule := parse(text)) is not None:
                 row[:] = generator.GetFingerprintAsNumPy(molecule)
         return table
+
+    def tokens(self, text: str) -> None:
+        return None
+
+    def parts(self, text: str) -> Iterable[str]:
+        """Functional groups, ring systems, the chains between them, and the Murcko scaffold."""
+        from gflowstate.environments import fragments
+
+        molecule = parse(text)
+        return () if molecule is None else fragments.parts(molecule)
 
     def render(self, text: str) -> str:
         molecule = parse(text)

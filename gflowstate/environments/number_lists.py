@@ -23,6 +23,11 @@ def pieces(text: str) -> list[str] | None:
     return found if numbers and all(map(NUMBER.fullmatch, numbers)) else None
 
 
+def bracketed(text: str) -> str:
+    """Bare numbers, such as `0 0`, as a list. Any other text is left alone."""
+    return f"[{text}]" if not pieces(text) and pieces(f"[{text}]") else text
+
+
 def flat(text: str) -> list[str] | None:
     """The numbers of a list that is not nested."""
     found = pieces(text)
@@ -30,12 +35,13 @@ def flat(text: str) -> list[str] | None:
 
 
 def canonical(text: str) -> str:
-    """One spelling for a list of numbers. Any other text is left alone."""
-    found = pieces(text)
-    return joined(found, canonical_number) if found else text
+    return rewritten(text, canonical_number)
 
 
-def joined(found: list[str], write: Callable[[str], str]) -> str:
+def rewritten(text: str, write: Callable[[str], str]) -> str:
+    """A list of numbers in one spelling, each through `write`. Any other text is left alone."""
+    if (found := pieces(text)) is None:
+        return text
     text = ", ".join(piece if piece in BRACKETS else write(piece) for piece in found)
     return text.replace("[, ", "[").replace(", ]", "]")
 

@@ -28,14 +28,20 @@ def names() -> list[str]:
 
 def absolute(spec: str) -> str:
     """The same environment, named so that it is found from any folder."""
-    file, _, name = spec.rpartition(":")
-    return f"{Path(file).expanduser().resolve()}:{name}" if file.endswith(".py") else spec
+    file = file_of(spec)
+    return f"{file}:{spec.rpartition(':')[2]}" if file else spec
+
+
+def file_of(spec: str | None) -> Path | None:
+    """The file that loading this environment would run."""
+    file = (spec or "").rpartition(":")[0]
+    return Path(file).expanduser().resolve() if file.endswith(".py") else None
 
 
 def revision(spec: str | None) -> str:
     """Changes when the environment's file does."""
-    file = Path((spec or "").rpartition(":")[0])
-    return f"{spec} {crc32(file.read_bytes()) if file.is_file() else ''}"
+    file = file_of(spec)
+    return f"{spec} {crc32(file.read_bytes()) if file and file.is_file() else ''}"
 
 
 def load(spec: str | None) -> Environment:
@@ -43,19 +49,26 @@ def load(spec: str | None) -> Environment:
     if spec in BUILT_IN:
         module, name = BUILT_IN[spec]
         return complete(getattr(importlib.import_module(f"{__package__}.{module}"), name))
-    file, _, name = absolute(spec).rpartition(":")
-    if not file.endswith(".py") and spec not in names():
+    file, name = file_of(spec), spec.rpartition(":")[2]
+    if file is None and spec not in names():
         raise InputError(
             f"Unknown environment {shorten(spec)!r}: use {', '.join(names())} or file.py:Class."
         )
     try:
         if file:
-            return complete(getattr(_run_file(Path(file)), name))
+            return complete(getattr(_run_file(file), name))
         return complete(entry_points(group=ENTRY_POINT_GROUP)[spec].load())
     except Exception as error:
         raise InputError(
             f"Could not load the environment {spec}: {type(error).__name__}: {shorten(str(error), 200)}"
         ) from error
+
+
+def name_of(environment: object) -> str | None:
+    """The built-in that this is an instance of, such as `Grid(side=8)`. A subclass has no name."""
+    kind = type(environment)
+    place = (kind.__module__.removeprefix(f"{__package__}."), kind.__name__)
+    return next((name for name in BUILT_IN if BUILT_IN[name] == place and name != "text"), None)
 
 
 def complete(given: object) -> Environment:

@@ -10,7 +10,7 @@ SHOWN = 6
 
 
 def numbers(text: str) -> list[float]:
-    if (found := number_lists.pieces(text) or number_lists.pieces(f"[{text}]")) is None:
+    if (found := number_lists.pieces(number_lists.bracketed(text))) is None:
         raise ValueError(f"{text!r} is not a vector such as '[0.25, 0.7]'")
     return [float(piece) for piece in found if piece not in number_lists.BRACKETS]
 
@@ -25,8 +25,7 @@ def _floats(state: Any) -> Any:
 
 def _rewritten(text: str, write: Callable[[float], str]) -> str:
     """A source such as `start` holds no numbers, and stays as it is."""
-    found = number_lists.pieces(text) or number_lists.pieces(f"[{text}]")
-    return number_lists.joined(found, lambda number: write(float(number))) if found else text
+    return number_lists.rewritten(number_lists.bracketed(text), lambda x: write(float(x)))
 
 
 class Vector(Environment):
@@ -36,10 +35,13 @@ class Vector(Environment):
         return state if isinstance(state, str) else str(_floats(state))
 
     def canonical(self, text: str) -> str:
-        return _rewritten(text, lambda x: number_lists.canonical_number(repr(x)))
+        return number_lists.canonical(number_lists.bracketed(text))
 
     def features(self, texts: Sequence[str]) -> Any:
         return [numbers(text) for text in texts]
+
+    def tokens(self, text: str) -> None:
+        return None
 
     def coarsen(self, text: str, precision: int) -> str:
         """Round to `precision` decimals."""

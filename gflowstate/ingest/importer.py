@@ -22,7 +22,7 @@ from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, connect
 from gflowstate.database.migration import earlier_records
 from gflowstate.database.schema import GRAPH_FORMAT, INDEXED_TEXT_BYTES
-from gflowstate.environments import registry
+from gflowstate.environments import allowed, registry
 from gflowstate.errors import InputError, shorten
 from gflowstate.ingest import writer
 from gflowstate.ingest.columns import read_columns
@@ -124,8 +124,7 @@ def current_run(database: Database, name: str) -> RunInfo:
 def checked_environment(environment: str | None) -> str | None:
     if not environment:
         return None
-    registry.load(environment)
-    return registry.absolute(environment)
+    return allowed.allow(environment)
 
 
 def read(source: LogSource, base: Stored, environment: str | None, progress: Progress) -> Summary:

@@ -60,7 +60,8 @@ class Logger:
         self.lost = 0
         """After closing, the number of records that could not be written."""
         self._spec = registry.absolute(environment or "text") if by_name else None
-        first = header(environment if by_name else None, config) | {"job": secrets.token_hex(8)}
+        name = environment if by_name else registry.name_of(self.environment)
+        first = header(name, config) | {"job": secrets.token_hex(8)}
         self._header = line(first) + clock(time.time())
         self._closed = self._is_copy = False
         self._file: LogFile | None = None
@@ -189,14 +190,12 @@ class Logger:
         try:
             return list(map(self.environment.to_text, states))
         except Exception as error:
-            raise FieldError("states", f"could not be turned into text: {error!r}") from error
+            reason = f"{type(error).__name__}: {error}"
+            raise FieldError("states", f"could not be turned into text. {reason}") from error
 
     def _trajectory(self, fields: Record, rollout: bool) -> Record:
         record = {name: plain(value) for name, value in fields.items() if value is not None}
         record["states"] = self._texts(record.get("states"))
-        actions = record.get("actions")
-        if isinstance(actions, list) and actions and hasattr(actions[0], "tolist"):
-            record["actions"] = list(map(plain, actions))
         return {"kind": "rollout", **record} if rollout else record
 
     def _write(self, batch: list[Record]) -> None:

@@ -4,8 +4,10 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from gflowstate.environments import exact
 from gflowstate.errors import InputError, shorten
 from gflowstate.logger import limits
 
@@ -208,9 +210,19 @@ def _labels(values: list[Any]) -> list[Any]:
         return values
     except FieldError:  # some are not text
         pass
-    labels = [None if value is None else str(value) for value in values]
+    labels = [None if value is None else _label(value) for value in values]
     _texts("actions", [label for label in labels if label])
     return labels
+
+
+def _label(action: Any) -> str:
+    if hasattr(action, "tolist") or isinstance(action, list | tuple | dict | set | frozenset):
+        with suppress(TypeError):
+            return exact.text(action)
+    kind: Any = type(action)
+    if kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__:
+        raise FieldError("actions", f"holds a {kind.__name__}, which has no text. Pass labels")
+    return str(action)
 
 
 def _texts(field: str, values: list[Any], longest: int = limits.TEXT_CHARACTERS) -> None:

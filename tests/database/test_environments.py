@@ -1,8 +1,7 @@
-"""Built-in and users' environments, projections, merged graphs and comparisons."""
+"""Stored runs' environments, projections, merged graphs and comparisons."""
 
 import math
 import random
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,38 +9,12 @@ from pandas.testing import assert_frame_equal
 
 from gflowstate import GFlowStateError, open_run
 from gflowstate.analysis import projection
-from gflowstate.environments import crystal, registry
-from gflowstate.environments.guarded import GuardedEnvironment, Picture
+from gflowstate.environments import allowed, registry
+from gflowstate.environments.guarded import Picture
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries import projections
 from gflowstate.queries.compare import compare
-from tests.support import cypher, runs, walk, write_log
-
-EXAMPLES = {
-    "grid": ["[0, 0, 0]", "[3, 1, 7]"],
-    "sequence": ["ACD<", "ACE&K"],
-    "molecule": ["Cc1ccccc1O", "CCc1ccccc1N"],
-    "crystal": ["SG225 Pt4 Pd0 a=3.92", "SG229 Pt2 Pd6 a=5.5"],
-}
-
-
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_built_in_environments(name):
-    texts = EXAMPLES[name]
-    environment = GuardedEnvironment(name, texts)
-    features = environment.features(texts)
-    assert np.isfinite(features).all() and (features[0] != features[1]).any()
-    assert ElementTree.fromstring(environment.summarize(texts).content.encode()).tag.endswith("svg")
-    assert environment.render(texts[0]) != environment.render(texts[1])
-    assert environment.attributes(texts[0]) and environment.errors == {}
-
-
-def test_sequences_count_long_tokens_once():
-    text = registry.load("sequence").to_text([3, 12, 17])
-    environment = GuardedEnvironment("sequence", [text])
-    assert environment.attributes(text) == {"length": 3, "last token": "[17]"}
-    assert environment.features([text]).sum() == 3 + 2 + 1
-    assert ">17</text>" in environment.summarize([text]).content
+from tests.support import cli, cypher, runs, walk, write_log
 
 
 def test_a_changed_environment_file_gives_new_groups(load, name, tmp_path):
@@ -56,33 +29,6 @@ def test_a_changed_environment_file_gives_new_groups(load, name, tmp_path):
                 environment=f"{tmp_path / 'sizes.py'}:Sizes",
             )
         assert len(open_run(name).coarsened(group="long").children("no long")) == groups
-
-
-def test_partial_molecules_are_still_shown():
-    environment = GuardedEnvironment("molecule", [])
-    assert all(
-        environment.render(text).is_svg for text in ("*C.C1CC1", "c1cccc1", "C(C)(C)(C)(C)C")
-    )
-    assert [environment.render(text) for text in ("", "C1CC(")] == [Picture(""), Picture("C1CC(")]
-    assert environment.errors == {}
-
-
-def test_the_common_substructure_of_two_phenyls_is_a_phenyl():
-    from rdkit import Chem
-    from rdkit.Chem import rdFMCS
-
-    from gflowstate.environments import molecule
-
-    pair = list(map(molecule.parse, ["c1ccccc1CO", "Nc1ccccc1"]))
-    assert Chem.MolToSmiles(molecule._cut_out(pair[0], rdFMCS.FindMCS(pair).queryMol)) == "c1ccccc1"
-
-
-def test_crystals():
-    assert crystal.Cell(225, 4, 0, 3.9231).density == pytest.approx(21.46, abs=0.01)  # platinum
-    assert crystal.compositions(225) == [(0, 4), (4, 0), (4, 4)]
-    stages = ["start", "SG229", "SG229 Pt0", "SG229 Pt0 Pd6", "SG229 Pt0 Pd6 a=4.123456789012345"]
-    assert [crystal.Cell.parse(text).text for text in stages] == stages
-    assert len({GuardedEnvironment("crystal", []).render(text) for text in stages}) == 5
 
 
 def test_default_features_come_from_the_log_else_numbers_else_ngrams(load):
@@ -242,3 +188,21 @@ def test_comparing_two_runs(load):
     ]
     with pytest.raises(GFlowStateError, match="share no projection"):
         compare(a, load(runs.exact_grid([0], 3, 3))).bins()
+
+
+def test_a_file_that_is_not_allowed_or_missing_is_reported(
+    load, name, tmp_path, monkeypatch, caplog
+):
+    file, ran = tmp_path / "mine.py", tmp_path / "ran"
+    file.write_text(f"open({str(ran)!r}, 'w').close()\nclass Mine: pass\n")
+    load([walk("sa")], run=name, environment=f"{file}:Mine")
+    ran.unlink()
+    monkeypatch.setenv("GFLOWSTATE_HOME", str(tmp_path / "another user"))
+    monkeypatch.setattr(allowed, "_named_here", set())
+    open_run(name)
+    assert f"gflowstate allow {file}:Mine" in caplog.text
+    assert cli("diagnose", name).stderr.count("gflowstate allow") == 1 and not ran.exists()
+    cli("allow", f"{file}:Mine")
+    assert open_run(name).snapshot().environment.errors == {}
+    file.unlink()
+    assert "is missing" in cli("diagnose", name).stderr

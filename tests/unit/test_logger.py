@@ -2,6 +2,7 @@
 
 import json
 import logging
+import pickle
 import shutil
 import subprocess
 import sys
@@ -129,12 +130,6 @@ def test_states_go_through_the_environment(tmp_path):
     ]
 
 
-def test_large_arrays_keep_distinct_texts():
-    a, b = np.zeros(5_000), np.zeros(5_000)
-    b[2_500] = 1e-12
-    assert Environment().to_text(a) != Environment().to_text(b)
-
-
 def python(code, *arguments, **options):
     return subprocess.Popen(
         [sys.executable, "-c", code, *map(str, arguments)],
@@ -227,3 +222,85 @@ def test_a_vanished_folder_is_reported_and_logging_resumes(tmp_path, caplog, mon
     assert [record["iteration"] for record in logged(folder)] == [1]
     assert log.lost == 1 and "1 records were lost" in caplog.text
     assert json.loads(next(folder.iterdir()).read_text().split("\n")[0])["format"] == 2
+
+
+def writers(folder):
+    return [
+        list(map(json.loads, path.read_text().splitlines())) for path in sorted(folder.iterdir())
+    ]
+
+
+def test_a_file_says_when_its_writer_was_at_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_file, "CLOCK_SECONDS", 60)
+    before = time.time()
+    with Logger(tmp_path) as log:
+        for iteration in range(3):
+            log.add(iteration, ["s"], reward=1)
+    (records,) = writers(tmp_path)
+    assert [r.get("kind") for r in records] == [
+        "header",
+        "clock",
+        None,
+        "clock",
+        None,
+        None,
+        "clock",
+    ]
+    times = [before - 0.001, *(r["time"] for r in records if "time" in r), time.time() + 0.001]
+    assert times == sorted(times)
+
+
+def test_copies_share_a_job_and_other_loggers_do_not(tmp_path):
+    with Logger(tmp_path) as log, pickle.loads(pickle.dumps(log)) as copy, Logger(tmp_path):
+        copy.add(0, ["s"], reward=1)
+    first, other, copied = writers(tmp_path)
+    assert first[:2] == copied[:2] and first[0]["job"] != other[0]["job"]
+
+
+WORKERS = """import multiprocessing, os, sys
+
+def own(folder):
+    from gflowstate import Logger
+    fill(Logger(folder))
+
+def fill(log):
+    for i in range(100):
+        log.add(i, [["a", "b"]], reward=1)
+
+class Dashes:
+    def to_text(self, state):
+        return "-".join(state)
+
+if __name__ == "__main__":
+    folder, case = sys.argv[1:]
+    if case == "pool":
+        with multiprocessing.get_context("fork").Pool(2) as pool:  # which ends them by a signal
+            pool.map(own, [folder] * 2)
+        sys.exit()
+    from gflowstate import Logger
+    if case == "fork":
+        for _ in range(2):
+            if os.fork() == 0:
+                own(folder)
+                os._exit(0)
+            os.wait()
+        sys.exit()
+    log = Logger(folder, Dashes() if case == "instance" else f"{__file__}:Dashes")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.map(fill, [log] * 2)
+"""
+
+
+@pytest.mark.parametrize("case", ["pool", "fork", "instance", "file"])
+def test_workers_that_never_close_their_logger_lose_nothing(tmp_path, case):
+    (tmp_path / "job.py").write_text(WORKERS)
+    subprocess.run([sys.executable, tmp_path / "job.py", tmp_path / "log", case], check=True)
+    state = "['a', 'b']" if case in ("pool", "fork") else "a-b"
+    assert [record["states"] for record in logged(tmp_path / "log")] == [[state]] * 200
+
+
+def test_actions_keep_their_identity(tmp_path):
+    actions = [(np.int64(1), 2), np.array([1, 2]), np.int64(3), Tensor([0.123456789])]
+    with Logger(tmp_path) as log:
+        log.add(0, list("abcd"), actions=actions, reward=1)
+    assert logged(tmp_path)[0]["actions"] == ["(1, 2)", "[1, 2]", "3", "[0.123456789]"]

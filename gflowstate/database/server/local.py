@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from gflowstate.database import folders
+from gflowstate import folders
 from gflowstate.errors import DatabaseError, shorten
 from gflowstate.progress import progress_bars
 

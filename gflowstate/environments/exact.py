@@ -18,6 +18,8 @@ PLAIN = frozenset({int, bool, str, bytes, complex, Fraction, Decimal, range, typ
 
 def text(state: Any) -> str:
     """A string is its own text. Inside a container it is quoted."""
+    if type(state) in (list, tuple, int):
+        return _written(state)
     if hasattr(state, "tolist"):
         state = state.tolist()
     if isinstance(state, str):

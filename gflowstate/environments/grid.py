@@ -12,6 +12,9 @@ PANEL = 80
 NOT_WHOLE = (
     "grid coordinates are whole numbers. For continuous states, use the environment `vector`"
 )
+REMEMBERED_CELLS = 20_000
+_written: dict[tuple[int, ...], str] = {}
+"""Cells recur, and writing them is most of the logger's time."""
 
 
 def coordinates(text: str) -> list[int]:
@@ -37,10 +40,16 @@ class Grid(Environment):
     def to_text(self, state: Any) -> str:
         if isinstance(state, str):
             return state
-        given = state.tolist() if hasattr(state, "tolist") else list(state)
-        if (cell := list(map(int, given))) != given:
+        given = tuple(state.tolist() if hasattr(state, "tolist") else state)
+        try:
+            return _written[given]
+        except (KeyError, TypeError):  # new, or made of arrays, which have no hash
+            cell = tuple(map(int, given))
+        if cell != given:
             raise ValueError(NOT_WHOLE)
-        return str(cell)
+        if len(_written) >= REMEMBERED_CELLS:
+            _written.clear()
+        return _written.setdefault(cell, str(list(cell)))
 
     def canonical(self, text: str) -> str:
         """`0 0` and `0,0` are cells too. A text with other words in it is left alone."""

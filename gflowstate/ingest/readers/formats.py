@@ -141,7 +141,7 @@ def _header(file: Path, columns: ColumnNames, lines: int = PEEKED_LINES) -> list
     with suppress(ValueError, TypeError, RecursionError):  # its reader will say what is wrong
         for line in islice(filter(str.strip, text.lines(_peek(file))), lines):
             record = {**json.loads(line)}
-            keys |= {"kind": None} if record.get("kind") == "header" else record
+            keys |= {"kind": None} if record.get("kind") in ("header", "clock") else record
     return list(keys)
 
 

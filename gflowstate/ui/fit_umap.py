@@ -1,18 +1,25 @@
-"""Fits and stores a run's UMAP projection: `python -m gflowstate.ui.fit_umap NEIGHBOURS RUN`."""
+"""Fits a run's UMAP projection: `python -m gflowstate.ui.fit_umap APP_PID NEIGHBOURS OUT RUN`."""
 
 import os
+import pickle
 import sys
 import threading
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-from gflowstate.queries.projections import projection
+from gflowstate.queries.projections import PREFIX, projection
 from gflowstate.run import open_run
 
 
-def _end_with_the_app() -> None:
-    while os.read(0, 1):  # the pipe closes when the app ends, however it ends
-        pass
+def _end_with(app_id: int) -> None:
+    """Polls, since on Windows a thread that waits on stdin deadlocks the loading of libraries."""
+    with suppress(psutil.NoSuchProcess):
+        app = psutil.Process(app_id)
+        while app.is_running() and app.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
 
 
@@ -21,7 +28,12 @@ def _report(stage: str, fraction: float) -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_the_app, daemon=True).start()
+    app_id, neighbours, out, run = sys.argv[1:]
+    threading.Thread(target=_end_with, args=[int(app_id)], daemon=True).start()
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
     _report("Reading features for UMAP", 0.0)
-    projection(open_run(sys.argv[2]).snapshot(), int(sys.argv[1]), _report)
+    snapshot = open_run(run).snapshot()
+    projection(snapshot, int(neighbours), _report)
+    wanted = f"{PREFIX}{neighbours} "
+    fitted = {kind: x for kind, x in snapshot.inherited.items() if str(kind).startswith(wanted)}
+    Path(out).write_bytes(pickle.dumps(fitted))

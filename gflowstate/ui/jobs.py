@@ -1,11 +1,14 @@
 """Slow work that runs outside the page's rerun, with progress that the page can show."""
 
 import os
+import pickle
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 
 from cachetools import LRUCache
@@ -60,15 +63,19 @@ def of(run: str) -> list[Job]:
         return [job for job in _jobs.values() if job.run == run and job.awaited]
 
 
-def fit_umap(run: str, neighbours: int, progress: Progress) -> None:
-    """In a process of its own: compiling UMAP would hold this one's interpreter for a minute."""
-    command = [sys.executable, "-P", "-m", "gflowstate.ui.fit_umap", str(neighbours), run]
+def fit_umap(run: str, neighbours: int, progress: Progress) -> dict[Hashable, Any]:
+    """The projection, as an entry for `Snapshot.inherited`, since not every user may store it.
+
+    It has a process of its own: compiling UMAP would hold this one's interpreter for a minute.
+    """
+    command = [sys.executable, "-P", "-m", "gflowstate.ui.fit_umap", str(os.getpid())]
     progress("Starting UMAP", 0.0)
     with (
         _fitting,
+        tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
+            [*command, str(neighbours), out := Path(folder, "projection"), run],
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -82,3 +89,4 @@ def fit_umap(run: str, neighbours: int, progress: Progress) -> None:
                 progress(stage, float(fraction))
         if child.wait():
             raise GFlowStateError(line)
+        return dict(pickle.loads(out.read_bytes()))

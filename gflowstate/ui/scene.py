@@ -152,8 +152,9 @@ class Scene:
             return wanted
         objects = min(100, len(self.columns.objects))
         key = ("umap", wanted, info.validation, info.refits, info.environment, objects)
-        self._job(key, "UMAP", lambda progress: jobs.fit_umap(info.name, wanted, progress))
-        return None
+        job = self._job(key, "UMAP", lambda progress: jobs.fit_umap(info.name, wanted, progress))
+        snapshot.inherited.update(job.result or {})
+        return wanted if job.result and projections.stored(snapshot, wanted) else None
 
     @property
     def bins(self) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +11,13 @@ import neo4j
 from neo4j import exceptions
 from neo4j.graph import Node, Path, Relationship
 
-from gflowstate.database.connection import Database
+from gflowstate.database.connection import Database, TooLargeError
 from gflowstate.errors import InputError
+from gflowstate.queries import runaway
 
 ROW_LIMIT = 1_000
 TIME_LIMIT = 15.0
+BYTE_LIMIT = 32_000_000
 PROCEDURES = frozenset(
     {
         "db.labels",
@@ -39,6 +40,11 @@ MODE = re.compile(
     r"""(?: \s | //[^\r\n]* | /\*.*?\*/ | CYPHER\b | [\d.]+ | \w+\s*=\s*\w+ )*+
     (EXPLAIN|PROFILE)\b""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+ESCAPE = re.compile(r"\\\\|\\u+([0-9a-fA-F]{4})")
+QUOTED = re.compile(
+    r"""'(?:\\.|[^'\\])*+' | "(?:\\.|[^"\\])*+" | `[^`]*+` | //[^\r\n]* | /\*.*?\*/""",
+    re.DOTALL | re.VERBOSE,
 )
 
 
@@ -84,29 +90,47 @@ def run_query(
     seconds: float = TIME_LIMIT,
 ) -> Result:
     """The plan is screened first, because a read transaction alone allows LOAD CSV and SHOW."""
+    database.revive()
+    answer = runaway.within(
+        seconds, database, lambda: _answer(database, query, dict(parameters), rows, seconds)
+    )
+    if answer is None:
+        raise _timed_out(seconds)
+    return answer
+
+
+def _answer(
+    database: Database, query: str, parameters: dict[str, Any], rows: int, seconds: float
+) -> Result:
     mode = ""
     if found := MODE.match(query):
         # Blanked, so that errors keep their place and the text that runs is the one screened.
         mode = found[1].upper()
         query = query[: found.start(1)] + " " * len(mode) + query[found.end(1) :]
-    with database.session(read_only=True) as session:
-        try:
-            with session.begin_transaction(timeout=seconds) as tx:
-                _screen(tx.run(f"EXPLAIN\n{query}", dict(parameters)).consume())
-            started = time.perf_counter()
-            with closing(session.begin_transaction(timeout=seconds)) as tx:
-                result = tx.run(f"{mode}\n{query}", dict(parameters))
+    try:
+        with database.metered(BYTE_LIMIT, timeout=seconds, metadata=runaway.MARK) as tx:
+            try:
+                _screen_text(query, [row["name"] for row in database.read("queries/plugins")])
+                _screen(tx.run(f"EXPLAIN\n{query}", parameters).consume())
+                started = time.perf_counter()
+                result = tx.run(f"{mode}\n{query}", parameters)
                 if mode:
                     columns, table = _plan(result)
                 else:
                     columns, table = list(result.keys()), [list(r) for r in result.fetch(rows + 1)]
-        except OverflowError:
-            raise QueryError(
-                "A parameter is too large a number. Put it in double quotes."
-            ) from None
-        except exceptions.Neo4jError as error:
-            raise _explained(error, seconds) from None
+            except exceptions.Neo4jError as error:
+                raise _explained(error, seconds) from None
+    except OverflowError:
+        raise QueryError("A parameter is too large a number. Put it in double quotes.") from None
+    except TooLargeError:
+        raise QueryError(
+            f"Stopped at the size limit of {BYTE_LIMIT / 1e6:g} MB. Return fewer or smaller values."
+        ) from None
     return Result(columns, table[:rows], len(table) > rows, time.perf_counter() - started)
+
+
+def _timed_out(seconds: float) -> QueryError:
+    return QueryError(f"Stopped at the time limit of {seconds:g} s.")
 
 
 def _plan(result: neo4j.Result) -> tuple[list[str], list[list[Any]]]:
@@ -125,6 +149,20 @@ def _plan(result: neo4j.Result) -> tuple[list[str], list[list[Any]]]:
         for depth, step in _steps(summary.profile or summary.plan or {})
     ]
     return ["operator", "details", "estimated rows", *counted], table
+
+
+def _screen_text(query: str, plugin_functions: list[str]) -> None:
+    """For what a plan does not show. Neo4j decodes Unicode escapes anywhere in a query."""
+    decoded = ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], query)
+    for text in {query.lower(), decoded.lower()}:
+        if re.search(r"(?<![a-z_])use\b", QUOTED.sub(" ", text)):
+            raise RefusedError("USE could read another database (as a name, write it `use`)")
+        words = re.findall(r"\w+", text)
+        for name in plugin_functions:
+            # Its words in their order, whatever quotes or comments lie between them.
+            rest = iter(words)
+            if all(word in rest for word in re.findall(r"\w+", name.lower())):
+                raise RefusedError(f"the function {name} comes from a plugin")
 
 
 def _screen(summary: neo4j.ResultSummary) -> None:
@@ -159,7 +197,7 @@ def _explained(error: exceptions.Neo4jError, seconds: float) -> Exception:
         return error
     code, message = error.code or "", error.message or ""
     if "TransactionTimedOut" in code or code.endswith(".Terminated"):
-        return QueryError(f"Stopped at the time limit of {seconds:g} s.")
+        return _timed_out(seconds)
     if "administration command" in message.lower():
         return RefusedError(ADMINISTRATION)
     if place := re.search(r"\s*\(line (\d+), column (\d+) \(offset: \d+\)\)", message):

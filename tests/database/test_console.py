@@ -29,7 +29,10 @@ REFUSED = {
     "TERMINATE TRANSACTIONS 'neo4j-transaction-0'": "administration",
     "CREATE USER intruder SET PASSWORD 'not-a-secret'": "administration",
     "ALTER CURRENT USER SET PASSWORD FROM 'wrong' TO 'not-a-secret'": "administration",
-    "USE system CALL db.labels()": "administration",
+    "USE system CALL db.labels()": "USE could",
+    "use neo4j RETURN 1": "USE could",
+    "CALL () { /* ' */ USE`neo4j` RETURN 1 AS x } RETURN x // '": "USE could",
+    "\\u0055SE neo4j RETURN 1": "USE could",
     "CALL dbms.listConfig()": "dbms.listConfig is not listed",
     "CALL db.createLabel('Intruder')": "db.createLabel is not listed",
     "CALL db.labels() YIELD label CALL db.clearQueryCaches() YIELD value RETURN value": "clearQueryCaches is not listed",
@@ -102,6 +105,8 @@ def test_harmless_queries_pass(database, run):
     assert console.run_query(database, "RETURN 'LOAD CSV; CREATE' AS text;", {}).rows == [
         ["LOAD CSV; CREATE"]
     ]
+    query = "WITH 'it\\'s use' AS `use` /* use */ RETURN `use` AS used, date.truncate('year', date()).day"
+    assert console.run_query(database, query, {}).rows == [["it's use", 1]]
     assert ["State"] in console.run_query(database, "CALL db.labels()", {}).rows
 
 
@@ -125,6 +130,22 @@ def test_the_time_limit(database, mode):
             {},
             seconds=1,
         )
+
+
+@pytest.mark.parametrize(
+    "query", ["RETURN range(1, 200000)", "UNWIND range(1, 900) AS x RETURN range(1, 1000)"]
+)
+def test_the_size_limit(database, monkeypatch, query):
+    monkeypatch.setattr(console, "BYTE_LIMIT", 500_000)
+    with pytest.raises(QueryError, match=r"size limit of 0\.5 MB"):
+        console.run_query(database, query, {})
+    assert len(console.run_query(database, "RETURN range(1, 90000)", {}).rows[0][0]) == 90_000
+
+
+def test_rows_beyond_the_row_limit_do_not_count_towards_the_size(database, monkeypatch):
+    monkeypatch.setattr(console, "BYTE_LIMIT", 500_000)
+    result = console.run_query(database, "UNWIND range(1, 900) AS x RETURN range(1, 1000)", {}, 2)
+    assert len(result.rows) == 2 and result.cut
 
 
 def test_a_number_too_large_for_neo4j(database):

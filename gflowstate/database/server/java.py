@@ -18,18 +18,20 @@ INSTALL_PATTERNS = (
 
 
 def find_java(cache: Path) -> str:
-    for candidate in _candidates():
+    for candidate in _candidates(cache):
         if candidate and _major_version(candidate) in SUPPORTED:
             return candidate
     return _fetch(cache)
 
 
-def _candidates() -> Iterator[str | None]:
+def _candidates(cache: Path) -> Iterator[str | None]:
     if home := os.environ.get("JAVA_HOME"):
         yield _java_in(Path(home))
     yield shutil.which("java")
     for folder, pattern in INSTALL_PATTERNS:
         yield from map(_java_in, sorted(Path(folder).glob(pattern)))
+    # cjdk finds its own download only through an index, which it fetches again every day.
+    yield from (_java_in(tools.parent) for tools in (cache / "java").glob("*/jdks/**/bin"))
 
 
 def _java_in(home: Path) -> str | None:

@@ -2,25 +2,31 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import psutil
 from filelock import FileLock
 
 from gflowstate import folders
+from gflowstate.database.server import memory, store
+from gflowstate.database.server.memory import MIB
 from gflowstate.errors import DatabaseError, shorten
 from gflowstate.progress import progress_bars
 
 START_SECONDS = 600  # recovery after a crash can be slow
+STOP_SECONDS = 60
 OPENED_PACKAGES = ("java.nio", "java.io", "sun.nio.ch")
-MIB = 2**20
+# Windows ignores `start_new_session`. CREATE_NEW_PROCESS_GROUP and CREATE_NO_WINDOW keep Ctrl+C
+# and the closing of the terminal from reaching the server.
+WINDOWS_DETACHED = 0x00000200 | 0x08000000
 
 
 @dataclass(frozen=True)
@@ -51,11 +57,14 @@ class Launch:
     pid: int
     port: int
     ready: bool = False
+    stopped: bool = False
+    """It was told to stop, or never came up. One that is gone without this has died."""
 
 
 class LocalServer:
     def __init__(self, home: Path | None = None) -> None:
-        self.folder = (home or folders.home()) / "neo4j"
+        self._home = home or folders.home()
+        self.folder = store.folder_for(self._home)
         self._launch_file = self.folder / "server.json"
         self._password_file = self.folder / "password"
         self._output = self.folder / "console.log"
@@ -63,47 +72,114 @@ class LocalServer:
     def address(self) -> Address | None:
         """Where the server answers, if it is running."""
         launch = self._launch()
-        if launch is None or not launch.ready or self.process() is None:
+        if launch is None or not launch.ready or launch.stopped or self.process() is None:
             return None
         password = self._password_file.read_text("utf-8").strip()
         return Address(f"bolt://127.0.0.1:{launch.port}", "neo4j", password, "neo4j")
 
     def process(self) -> psutil.Process | None:
+        """The server of this folder on this machine, also if the record of its launch is lost."""
         launch = self._launch()
-        if launch:
-            with suppress(psutil.Error):
-                process = psutil.Process(launch.pid)
-                if f"--home-dir={self.folder}" in process.cmdline():
-                    return process
-        return None
+        if launch and (process := self._serving(launch.pid)):
+            return process
+        return next(filter(None, map(self._serving, psutil.pids())), None)
 
     def start(self) -> Address:
-        if address := self.address():
-            return address
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with FileLock(self.folder / "start.lock"):
-            if address := self.address():
-                return address
-            previous = self._launch()
-            # A command that was killed while it waited leaves its server starting.
-            launch = previous if previous and self.process() else self._spawn(previous)
-            self._wait(launch, previous)
-        print(
-            "Started a private Neo4j. It keeps running; stop it with `gflowstate db stop`.",
-            file=sys.stderr,
-        )
-        return self.start()
+        while (address := self.address()) is None:
+            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with self._lock():
+                self._start()
+        return address
+
+    def revive(self) -> Address | None:
+        """Where the server answers, after starting it if it has died. A stopped one stays so."""
+        if self.address() is None and self._is_wanted():
+            with self._lock():
+                if self._is_wanted():
+                    self._start()
+        return self.address()
 
     def stop(self) -> bool:
         """Whether there was a server to stop."""
-        if self.process() is None:
+        if not self.folder.exists():
             return False
-        with FileLock(self.folder / "start.lock"), suppress(psutil.NoSuchProcess):
+        with self._lock():
+            launch, process = self._launch(), self.process()
+            if process is None and store.is_locked(self.folder):
+                raise self._in_use(launch)
+            if launch:
+                self._record(replace(launch, stopped=True))
+            if process:
+                _end(process, STOP_SECONDS)
+        return process is not None
+
+    def kill(self) -> None:
+        """End it at once. It loses nothing that was committed, and is revived when next needed."""
+        with self._lock():
             if process := self.process():
-                process.terminate()
-                while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                    time.sleep(0.1)
-        return True
+                _end(process, 0)
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.folder / "start.lock")
+
+    def _serving(self, pid: int) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            is_server = f"--home-dir={self.folder}" in process.cmdline()
+            if is_server and process.username() == psutil.Process().username():
+                return process
+        return None
+
+    def _is_wanted(self) -> bool:
+        launch = self._launch()
+        return not launch.stopped if launch else self.process() is not None
+
+    def _start(self) -> None:
+        if self.address():
+            return
+        previous = self._launch()
+        if process := self.process():
+            if not (previous and previous.stopped):
+                # Its record is lost, or the command that waited for it was killed.
+                self._wait(Launch(socket.gethostname(), process.pid, self._configured_port()))
+                return
+            _end(process, STOP_SECONDS)
+        self._check_unused(previous)
+        store.announce(self._home, self.folder)
+        self._wait(self._spawn(previous))
+        if previous and previous.ready and not previous.stopped:
+            print("The private Neo4j had ended, and was started again.", file=sys.stderr)
+        else:
+            print(
+                "Started a private Neo4j. It keeps running; stop it with `gflowstate db stop`.",
+                file=sys.stderr,
+            )
+
+    def _check_unused(self, previous: Launch | None) -> None:
+        # A server that was just killed holds its lock until the system has freed its memory.
+        deadline = time.monotonic() + 3
+        while store.is_locked(self.folder):
+            if time.monotonic() > deadline:
+                raise self._in_use(previous)
+            time.sleep(0.1)
+        if previous is None or previous.stopped or previous.host == socket.gethostname():
+            return
+        if store.is_on_network(self.folder):  # some keep each machine's locks to itself
+            raise DatabaseError(
+                f"A Neo4j on {previous.host} may still be using {self.folder}. Run "
+                "`gflowstate db stop` there, or here if you know that it has ended."
+            )
+
+    def _in_use(self, launch: Launch | None) -> DatabaseError:
+        place = launch.host if launch else "another machine"
+        return DatabaseError(
+            f"A Neo4j on {place} is using {self.folder}. Run `gflowstate db stop` there, or set "
+            "GFLOWSTATE_HOME to another folder."
+        )
+
+    def _configured_port(self) -> int:
+        settings = (self.folder / "conf" / "neo4j.conf").read_text("utf-8")
+        return int(re.findall(r"listen_address=.*:(\d+)", settings)[0])
 
     def _launch(self) -> Launch | None:
         try:
@@ -120,12 +196,12 @@ class LocalServer:
         from gflowstate.database.server import jars
         from gflowstate.database.server.java import find_java
 
+        heap, page_cache = memory.shares()
         java = find_java(folders.cache())
         with progress_bars() as progress:
             library = jars.fetch(jars.pinned(), folders.cache(), progress)
         command = [java, "-cp", str(library / "*")]
         port = free_port(previous.port if previous else 0)
-        heap, page_cache = memory_shares()
         (self.folder / "conf").mkdir(exist_ok=True)
         (self.folder / "conf" / "neo4j.conf").write_text(_settings(port, page_cache), "utf-8")
         if not self._password_file.exists():
@@ -151,6 +227,7 @@ class LocalServer:
                 stderr=output,
                 cwd=self.folder,
                 start_new_session=True,
+                creationflags=WINDOWS_DETACHED if sys.platform == "win32" else 0,
             )
         launch = Launch(socket.gethostname(), process.pid, port)
         self._record(launch)
@@ -177,20 +254,28 @@ class LocalServer:
             raise DatabaseError(f"Could not set up Neo4j: {shorten(done.stderr, 200)}")
         draft.replace(self._password_file)
 
-    def _wait(self, launch: Launch, previous: Launch | None) -> None:
+    def _wait(self, launch: Launch) -> None:
         deadline = time.monotonic() + START_SECONDS
-        while " Started." not in self._output.read_text("utf-8", "replace"):
+        while time.monotonic() < deadline:
             time.sleep(0.1)
-            if self.process() is not None and time.monotonic() < deadline:
-                continue
-            if previous and previous.host != launch.host:
-                self._record(previous)
-                raise DatabaseError(
-                    f"Neo4j did not start; its folder was last used on {previous.host}. Run "
-                    "`gflowstate db stop` there, or set GFLOWSTATE_HOME to another folder."
-                )
-            raise DatabaseError(f"Neo4j did not start. The reason is in {self._output}.")
-        self._record(Launch(launch.host, launch.pid, launch.port, ready=True))
+            if not self._serving(launch.pid):
+                break
+            if " Started." in self._output.read_text("utf-8", "replace"):
+                self._record(replace(launch, ready=True))
+                return
+        self._record(replace(launch, stopped=True))  # or the app's polling would try for ever
+        raise DatabaseError(f"Neo4j did not start. The reason is in {self._output}.")
+
+
+def _end(process: psutil.Process, patience: float) -> None:
+    deadline = time.monotonic() + patience
+    with suppress(psutil.NoSuchProcess):
+        if patience:
+            process.terminate()
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() >= deadline:
+                process.kill()
+            time.sleep(0.1)
 
 
 def free_port(preferred: int = 0) -> int:
@@ -201,16 +286,6 @@ def free_port(preferred: int = 0) -> int:
         server = socket.create_server(("127.0.0.1", 0))
     with server:
         return int(server.getsockname()[1])
-
-
-def memory_shares() -> tuple[int, int]:
-    """Bytes of heap and page cache: a quarter of the memory, less the JVM's own needs."""
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text("ascii")))
-    budget = max(memory // 4 - 400 * MIB, 400 * MIB)
-    heap = min(max(budget * 2 // 5, min(budget * 4 // 5, 1024 * MIB)), 4096 * MIB)
-    return heap, min(budget - heap, 8192 * MIB)
 
 
 def _settings(port: int, page_cache: int) -> str:

@@ -1,0 +1,57 @@
+"""Gives up on a query at its time limit, which Neo4j does not check inside one expression."""
+
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from gflowstate.database.connection import Database
+
+T = TypeVar("T")
+
+MARK = {"gflowstate": "console"}
+GRACE_SECONDS = 3.0
+
+
+def within(seconds: float, database: Database, query: Callable[[], T]) -> T | None:
+    """The query's result, or None if it has none in time. Its transaction must carry MARK."""
+    answer = _begin(query)
+    try:
+        wait([answer], min(seconds, threading.TIMEOUT_MAX))
+        return answer.result() if answer.done() else None
+    finally:
+        if database.server and not answer.done():
+            threading.Thread(target=_end, args=[database, answer], daemon=False).start()
+
+
+def _begin(work: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one does not keep the process from ending."""
+    future: Future[T] = Future()
+
+    def settle() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=settle, daemon=True).start()
+    return future
+
+
+def _end(database: Database, answer: Future[Any]) -> None:
+    """Only the end of the server frees the core. That waits for imports, which hold a transaction."""
+    assert database.server
+    while not wait([answer], GRACE_SECONDS).done:
+        others = _begin(lambda: database.read("queries/other_work")[0]["transactions"])
+        is_known = wait([others], GRACE_SECONDS).done and not others.exception()
+        if is_known and others.result() == 0 and not answer.done():
+            database.server.kill()
+            return
+        if not threading.main_thread().is_alive() and not answer.done():
+            print(
+                "Neo4j is still computing the query, beside other work. To end it, run "
+                "`gflowstate db stop` when that work is done.",
+                file=sys.stderr,
+            )
+            return

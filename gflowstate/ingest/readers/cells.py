@@ -30,6 +30,10 @@ def is_blank(cell: Any) -> bool:
 
 def state_text(cell: Any) -> Any:
     """Numbers, lists and structs as the logger would have written them."""
+    # Tables and JSON writers do not keep 1 and 1.0 apart.
+    numbers = cell if type(cell) is list else [cell]
+    if all(type(x) is int or (type(x) is float and x.is_integer()) for x in numbers):
+        return str(list(map(int, cell)) if type(cell) is list else int(cell))
     if type(cell) in (int, float, list, dict) and cell == cell:
         with suppress(RecursionError, TypeError, ValueError):  # the record's check refuses it
             return _PLAIN.to_text(cell)

@@ -45,14 +45,15 @@ def _read_samples(table: Table) -> Iterator[tuple[str, Any]]:
     taken = frozenset({"state", "iteration", "log_pf", "log_pb"})
 
     def sample(row: Row) -> Record:
-        record = table.object_fields(row, taken)
+        state, record = table.state(row), table.object_fields(row, taken)
+        table.check_not_total(state, record)
         if not record.keys() & {"reward", "log_reward"}:
             record["reward"] = math.nan  # which SQLite and pandas write as nothing
         for name in sorted(row.keys() & {"log_pf", "log_pb"}):
             record.setdefault(f"total_{name}", table.number(name, row[name]))
         given = "iteration" in row
         iteration = table.number("iteration", row["iteration"]) if given else next(numbers)
-        return {"iteration": iteration, "states": [cells.state_text(row["state"])], **record}
+        return {"iteration": iteration, "states": [state], **record}
 
     yield from table.converted(sample)
     numbered = "" if "iteration" in table.columns else ", and its number as the iteration"

@@ -27,7 +27,7 @@ def read_steps(table: Table) -> Iterator[tuple[str, Any]]:
     def step(row: Row) -> Record:
         if row["trajectory"] in (None, ""):
             raise FieldError("trajectory", "is missing")
-        if not isinstance(state := cells.state_text(row["state"]), str):
+        if not isinstance(state := table.state(row), str):
             raise FieldError("state", f"must be text, not {shorten(repr(row['state']))}")
         numbers: Record = {
             n: table.number(n, row[n])

@@ -15,6 +15,7 @@ from gflowstate.logger.records import FieldError, Record
 
 FEATURE_COLUMN = re.compile(r"(?:f_|features?_?)(\d{1,9})")
 CONDITION_PREFIX = "ci_"
+TOTALS = ("total", "totals", "grand total", "sum")
 Row = dict[str, Any]
 
 
@@ -33,6 +34,9 @@ class Table(ABC):
         self._written = dict(zip(self.columns, header, strict=True))
         # Recursion's logs name their conditions `ci_*`. Elsewhere that is a confidence interval.
         self._recursion = "condition" not in self.columns and "r" in map(names.column_name, header)
+        self._with_numbers: set[str] = set()
+        self._with_texts: set[str] = set()
+        self._rewards: list[float] = []
         pairs = zip(header, self.columns, strict=True)
         reader.notes.ignored.update(name for name, field in pairs if name.strip() and not field)
 
@@ -58,6 +62,30 @@ class Table(ABC):
             except FieldError as problem:
                 raise self.reader.error(place, problem) from None
             yield place, record
+        notes = self.reader.notes
+        notes.ignored.update(map(shorten, self._with_texts - self._with_numbers))
+        if mixed := sorted(self._with_texts & self._with_numbers):
+            notes.messages.append(
+                f"In {self.reader.path}, the cells of {names.listed(mixed)} that are not numbers "
+                "are read as unknown."
+            )
+
+    def state(self, row: Row) -> Any:
+        """Spaces may be part of a state, but not of a molecule or a sequence."""
+        text = cells.state_text(row["state"])
+        return text.strip() if isinstance(text, str) and self.name_of("state") != "state" else text
+
+    def check_not_total(self, state: Any, fields: Record) -> None:
+        """For tables with a row per object, under which a spreadsheet may have put a sum."""
+        reward: Any = fields.get("reward", fields.get("log_reward", math.nan))
+        if (
+            str(state).strip(" :").lower() in TOTALS
+            and len(self._rewards) > 1
+            and math.isclose(reward, sum(self._rewards), rel_tol=1e-3)
+        ):
+            raise FieldError("state", "seems to be a total of the rows above. Remove this row")
+        if not math.isnan(reward):
+            self._rewards.append(reward)
 
     def object_fields(self, row: Row, taken: frozenset[str]) -> Record:
         """Reward, features, condition and metrics. Any other column of numbers is a metric."""
@@ -97,12 +125,15 @@ class Table(ABC):
 
     def _number_if_any(self, name: str, cell: Any) -> float | None:
         try:
-            return self.number(name, cell)
+            value = self.number(name, cell)
         except AmbiguousNumberError:
             raise
         except FieldError:
-            self.reader.notes.ignored.add(shorten(name))
+            self._with_texts.add(name)
             return None
+        if value is not None:
+            self._with_numbers.add(name)
+        return value
 
     def _condition(self, cell: Any) -> Any:
         if isinstance(cell, dict | list):

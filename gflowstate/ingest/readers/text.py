@@ -20,6 +20,7 @@ TITLE_LINES = 30
 TEXT_COLUMNS = frozenset({"state", "action", "trajectory", "features"})
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '\xa0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
 DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+ACCOUNTED = re.compile(r"\(\d+\.\d+\)|\d+[.,]\d+-")
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.TEXT_CHARACTERS))
 
@@ -79,12 +80,12 @@ class TextTable(Table):
                     self.reader.notes.messages.append(
                         f"{self.reader.path}, {place}, lacks some cells and was left out."
                     )
-                elif "".join(row).strip() and row != self._header:
+                elif "".join(row).strip() and row not in (self._header, ["```"]):
                     if len(row) < width or "".join(row[width:]).strip():
                         raise self.reader.error(
                             place,
                             f"{len(row)} cells under {width} column names. A text that "
-                            f"holds {self._separator!r} must be in quotes",
+                            f"holds {self._separator!r} must be in quotes, and the last column needs a name",
                         )
                     yield place, dict(zip(self.columns, row, strict=False))
                 place = f"line {self._skip + 2 + cells.line_num}"
@@ -95,6 +96,8 @@ class TextTable(Table):
         text = cell.strip().replace("−", "-")
         if text.lower() in UNKNOWN:
             return None
+        if ACCOUNTED.fullmatch(text):
+            raise AmbiguousNumberError(field, f"is {text}. Write a negative number as -1.5")
         grouped = GROUPED.fullmatch(text)
         if grouped and grouped[1] in ".," and not grouped[2] and not grouped[3]:
             if not self._is_decimal_mark(grouped[1]):

@@ -7,12 +7,11 @@ from itertools import groupby
 from typing import Any
 
 from gflowstate.errors import shorten
-from gflowstate.ingest.readers import cells, names, text
+from gflowstate.ingest.readers import names, text
 from gflowstate.ingest.readers.base import Reader
 from gflowstate.ingest.readers.tables import Row, Table
-from gflowstate.logger.records import FieldError, Record
+from gflowstate.logger.records import Record
 
-TOTALS = ("total", "totals", "grand total", "sum")
 NO_REWARD = "a validation set needs 'state', and 'reward' or 'log_reward' if it holds numbers"
 SMILES = re.compile(r"(?=.*[A-Za-z*])(?:\[[^][]+\]|Br|Cl|[-BCNOPSFIbcnops*=#$:/\\.()%~<>\d])++")
 RESIDUES = re.compile(r"[A-Za-z*.-]+")
@@ -24,33 +23,25 @@ def read_validation_table(table: Table) -> Iterator[tuple[str, Any]]:
     rewarded = bool({"reward", "log_reward"} & set(table.columns))
     # The empty text is a state, but not a molecule or a sequence.
     needs_text = table.name_of("state") != "state"
-    rewards: list[float] = []
 
     def entry(row: Row) -> Record:
-        fields = table.object_fields(row, frozenset({"state"}))
+        state, fields = table.state(row), table.object_fields(row, frozenset({"state"}))
         if fields["metrics"] and not rewarded:
             raise table.lacks("reward", NO_REWARD)
-        state = cells.state_text(row["state"])
-        reward = fields.get("reward", fields.get("log_reward", math.nan))
-        if state is None or (needs_text and not str(state).strip()):
+        reward: Any = fields.get("reward", fields.get("log_reward", math.nan))
+        if state is None or (needs_text and not state) or (rewarded and math.isnan(reward)):
             return {}
-        if rewarded and math.isnan(reward):
-            return {}
-        if (
-            str(state).strip(" :").lower() in TOTALS
-            and len(rewards) > 1
-            and math.isclose(reward, sum(rewards), rel_tol=1e-3)
-        ):
-            raise FieldError("state", "seems to be a total of the rows above. Remove this row")
-        rewards.append(reward)
+        table.check_not_total(state, fields)
         return {"kind": "validation", "state": state, **fields}
 
-    rows = 0
+    rows = skipped = 0
     for place, record in table.converted(entry):
         rows += 1
         if record:
             yield place, record
-    if skipped := rows - len(rewards):
+        else:
+            skipped += 1
+    if skipped:
         table.reader.notes.messages.append(
             f"Skipped {skipped:,} of the {rows:,} rows of {table.reader.path} for a blank value."
         )

@@ -1,6 +1,7 @@
 """One small log in several formats."""
 
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 
@@ -94,4 +95,37 @@ def original(path, newer):
             )
             db.execute("INSERT INTO testset VALUES (-1, 'v', 3.0, 0.5, 1, 0.5, 4)")
     db.close()
+    return path
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path, timeout=0)) as db:
+        db.executescript(script)
+    return path
+
+
+def add_moves(path, trajectories, reward=1.0):
+    """Add to a data.db. Each trajectory is a list of (text, step, log_pb)."""
+    with closing(sqlite3.connect(path, timeout=0)) as db, db:
+        db.execute(
+            "CREATE TABLE IF NOT EXISTS trajectories (final_id, text, step, final_object, iteration,"
+            " total_reward, loss, logprobs_forward, logprobs_backward, features_valid)"
+        )
+        [(first,)] = db.execute("SELECT coalesce(max(final_id) + 1, 0) FROM trajectories")
+        db.executemany(
+            "INSERT INTO trajectories VALUES (?, ?, ?, ?, 0, ?, 0, -1, ?, 1)",
+            [
+                (number, text, step, step == rows[-1][1], reward, backward)
+                for number, rows in enumerate(trajectories, first)
+                for text, step, backward in rows
+            ],
+        )
+    return path
+
+
+def results(path, rows):
+    """A worker's file, as Recursion's gflownet writes it."""
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE IF NOT EXISTS results (smi text, r real, fr_0 real, ci_beta real)")
+        db.executemany("INSERT INTO results VALUES (?, ?, ?, ?)", rows)
     return path

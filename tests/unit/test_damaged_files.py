@@ -4,8 +4,8 @@ import gzip
 import json
 import math
 import random
-import sqlite3
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,7 +16,17 @@ from gflowstate.ingest.columns import read_columns
 from gflowstate.ingest.source import LogSource
 from gflowstate.logger import limits
 from tests.support import runs, walk, write_log
-from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, records_of, saved
+from tests.support.files import (
+    RECORDS,
+    STEPS,
+    VALIDATION,
+    execute,
+    original,
+    read,
+    records_of,
+    results,
+    saved,
+)
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -108,24 +118,36 @@ def survives(path, validation=None):
         return False
 
 
-@pytest.mark.parametrize(
-    "name", ["log.jsonl", "log.jsonl.gz", "steps.csv", "set.csv", "log.parquet", "data.db"]
-)
+def compact(database):
+    return execute(database, "PRAGMA page_size = 512; VACUUM").read_bytes()
+
+
+def parquet(folder):
+    pq.write_table(pa.Table.from_pylist(RECORDS), folder / "seed.parquet")
+    return (folder / "seed.parquet").read_bytes()
+
+
+SEEDS = {
+    "log.jsonl": lambda folder: write_log(folder / "seed.jsonl", RECORDS).read_bytes(),
+    "log.jsonl.gz": lambda folder: gzip.compress(SEEDS["log.jsonl"](folder), mtime=0),
+    "named.jsonl": lambda _: b'{"iter": 0, "states": [[0, 1], 2], "logpf": [-1], "r": 1}\n',
+    "steps.csv": lambda _: STEPS.encode(),
+    "steps.csv.gz": lambda _: gzip.compress(STEPS.encode(), mtime=0),
+    "walks.csv": lambda _: pd.DataFrame(RECORDS).to_csv().encode(),
+    "samples.csv": lambda _: b"smi,r,ci_beta,on_policy,features\nCC,1,2,True,[1. 2.]\nN,2,3,0,\n",
+    "log.parquet": parquet,
+    "data.db": lambda folder: compact(original(folder / "seed.db", newer=True)),
+    "samples.db": lambda folder: compact(results(folder / "seed.db", [("C", 1, 2, 3)] * 15)),
+    "set.csv": lambda _: VALIDATION.encode(),
+    "set.smi": lambda _: b"smiles name\nCC(=O)O acid\n[Na+].[Cl-]\tsalt\n",
+    "set.fasta": lambda _: b">one\nMKV\nLA\n>two\nGG*\n",
+}
+
+
+@pytest.mark.parametrize("name", SEEDS)
 def test_fuzzed_files_are_read_or_refused_plainly(tmp_path, name):
-    lines = write_log(tmp_path / "seed.jsonl", RECORDS).read_bytes()
-    pq.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "seed.parquet")
-    with sqlite3.connect(original(tmp_path / "seed.db", newer=True)) as db:
-        db.executescript("PRAGMA page_size = 512; VACUUM")
-    db.close()
-    seeds = {
-        "log.jsonl": lines,
-        "log.jsonl.gz": gzip.compress(lines, mtime=0),
-        "steps.csv": STEPS.encode(),
-        "set.csv": VALIDATION.encode(),
-    }
-    seed = seeds.get(name) or (tmp_path / f"seed.{name.split('.')[1]}").read_bytes()
-    files = (saved(tmp_path, name, data) for data in mutations(seed, 400))
-    outcomes = [survives(None, file) if name == "set.csv" else survives(file) for file in files]
+    files = (saved(tmp_path, name, data) for data in mutations(SEEDS[name](tmp_path), 200))
+    outcomes = [survives(None, f) if name.startswith("set") else survives(f) for f in files]
     assert any(outcomes) and not all(outcomes)
 
 

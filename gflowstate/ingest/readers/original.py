@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,15 +51,12 @@ class OriginalReader(WholeFileReader):
     def __init__(
         self, path: Path, position: Position | None, notes: Notes, columns: ColumnNames
     ) -> None:
-        self._imported_testset = (position or {}).get("testset")
+        self._testset = {name: x for name, x in (position or {}).items() if name == "testset"}
         # Version 0.2.0 counted the testset among the records.
-        self._counts_testset = bool(position) and self._imported_testset is None
+        self._counts_testset = bool(position) and not self._testset
         super().__init__(path, position, notes, lambda _: self._counted)
         self._columns = columns
         self._counted: Iterator[tuple[str, Any]] = iter(())
-        self._testset: Position = (
-            {"testset": self._imported_testset} if self._imported_testset else {}
-        )
 
     def __iter__(self) -> Iterator[Record]:
         with sqlite.opened(self) as connection:
@@ -67,15 +64,19 @@ class OriginalReader(WholeFileReader):
             self._counted = original.trajectories()
             if self._counts_testset:
                 self._counted = chain(original.testset(), self._counted)
-            else:
-                digest = blake2b(digest_size=8)
-                for _, raw in original.testset():
-                    digest.update(repr(raw).encode())
-                if digest.hexdigest() != self._imported_testset:
-                    yield from (self.checked(place, raw) for place, raw in original.testset())
-            yield from super().__iter__()
+            records = super().__iter__()
+            first = list(islice(records, 1))  # which checks all that was imported before
             if not self._counts_testset:
-                self._testset = {"testset": digest.hexdigest()}
+                yield from self._changed_testset(original)
+            yield from chain(first, records)
+
+    def _changed_testset(self, original: "_Original") -> Iterator[Record]:
+        digest = blake2b(digest_size=8)
+        for _, raw in original.testset():
+            digest.update(repr(raw).encode())
+        if self._testset != {"testset": digest.hexdigest()}:
+            yield from (self.checked(place, raw) for place, raw in original.testset())
+        self._testset = {"testset": digest.hexdigest()}
 
     def position(self) -> Position:
         return super().position() | self._testset

@@ -23,6 +23,8 @@ def missing(snapshot: Snapshot, name: str) -> str:
 
     if name in ("coverage", "reward_coverage") and not snapshot.info.validation:
         return "The run has no validation set. Add one with gflowstate import --validation."
+    if name == "reward_coverage" and snapshot.columns.validation["log_reward"].isna().all():
+        return "The validation set has no rewards."
     if name == "correlation_validation" and not snapshot.info.rollouts:
         return "The log has no backward rollouts. Log them with add_batch(..., rollout=True)."
     if name in ("correlation", "correlation_forward", "imbalance") and lacks("log_pf"):

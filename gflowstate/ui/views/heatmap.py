@@ -112,6 +112,8 @@ def _why_empty(scene: Scene) -> str:
     metric, field = scene.measure.metric, scene.measure.field
     if scene.merged is None or scene.samples.empty:
         return EMPTY_RANGE if scene.merged else BUILDING
+    if not scene.columns.size("steps"):
+        return "The log has samples without their steps."
     if scene.settings.offset:
         return "There are no more transitions. Go back."
     if metric != "frequency" and scene.columns.samples[field].isna().all():

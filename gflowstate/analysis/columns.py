@@ -112,7 +112,11 @@ class Columns:
 
     @cached_property
     def validation(self) -> pd.DataFrame:
-        return self._frame("validation").drop_duplicates("key", keep="last", ignore_index=True)
+        table = self._frame("validation")
+        # Listing an object again without a reward does not take its reward away.
+        rewarded = table["log_reward"].notna()
+        table = table[rewarded | ~table["key"].isin(table["key"][rewarded])]
+        return table.drop_duplicates("key", keep="last", ignore_index=True)
 
     @cached_property
     def rollouts(self) -> pd.DataFrame:

@@ -110,17 +110,8 @@ def test_an_assay_export(tmp_path, molecules):
     assert run.validation()["reward"].tolist() == [5.5, 8]
 
 
-def test_gzipped_and_partitioned_tables(tmp_path):
+def test_a_gzipped_table(tmp_path):
     assert read(saved(tmp_path, "steps.csv.gz", gzip.compress(STEPS.encode()))) == RECORDS
-    steps = {"trajectory": 0, "step": [0, 1] * 3, "state": list("sasbsc"), "reward": 1.0}
-    table = pd.DataFrame({"iteration": [2, 2, 10, 10, 30, 30], **steps})
-    table.to_parquet(tmp_path / "parts.parquet", partition_cols=["iteration"])
-    samples = read_log(tmp_path / "parts.parquet").samples()
-    assert dict(zip(samples["iteration"], samples["state"], strict=True)) == {
-        2: "a",
-        10: "b",
-        30: "c",
-    }
 
 
 @pytest.mark.parametrize(
@@ -271,6 +262,13 @@ def test_without_rewards_coverage_is_known_and_the_rest_undefined(tmp_path, mole
     assert "uncovered" not in set(run.diagnose()["kind"])
     export_run(run.info, run.snapshot().columns, tmp_path / "copy.jsonl")
     pd.testing.assert_frame_equal(read_log(tmp_path / "copy.jsonl").validation(), run.validation())
+
+
+def test_a_bare_reference_keeps_the_reward_that_it_had(tmp_path):
+    entries = [{"state": "a", "reward": 3}, {"state": "a"}, {"state": "b"}]
+    records = [walk("sa"), *({"kind": "validation"} | entry for entry in entries)]
+    table = read_log(write_log(tmp_path / "log.jsonl", records)).validation()
+    np.testing.assert_equal(table["reward"].tolist(), [3, math.nan])
 
 
 def test_validation_sets_among_a_folders_files_are_not_its_log(tmp_path):

@@ -14,7 +14,7 @@ from gflowstate.progress import progress_bars
 from gflowstate.terminal import print_rows, printable, tell
 
 if TYPE_CHECKING:
-    from gflowstate.ingest.importer import Summary
+    from gflowstate.ingest.summary import Summary
 
 app = typer.Typer(
     help="Visual analytics for GFlowNet training.",
@@ -68,16 +68,16 @@ def demo(
     with FileLock(folder.with_suffix(".lock")), progress_bars() as progress:
         if is_new := not folder.exists():
             train(environment.value, folder, progress)
-    import_(folder, replace=is_new and _source_of(folder.name) == str(folder))
+    import_([folder], replace=is_new and _source_of(folder.name) == str(folder))
     if not no_ui:
         ui(port, no_browser, run=folder.name)
 
 
 @app.command("import")
 def import_(
-    path: Annotated[
-        Path | None,
-        Argument(help="A log folder, or a .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db file."),
+    paths: Annotated[
+        list[Path] | None,
+        Argument(help="Log folders, or .jsonl, .jsonl.gz, .csv, .tsv, .parquet or .db files."),
     ] = None,
     run: Annotated[
         str | None, Option(help="The run's name; by default the file's or folder's.")
@@ -88,43 +88,55 @@ def import_(
         Option(help="grid, vector, sequence, molecule, crystal, an entry point or file.py:Class."),
     ] = None,
     column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="Read a field, such as reward, from this column."),
+        list[str] | None, Option(metavar="FIELD=NAME", help="The column that holds a field.")
+    ] = None,
+    condition: Annotated[
+        str | None, Option(metavar="METRIC", help="The metric that the sampler was conditioned on.")
+    ] = None,
+    config: Annotated[
+        list[str] | None, Option(metavar="K=V", help="Add to the run's config. V is JSON, or text.")
+    ] = None,
+    merge: Annotated[
+        bool | None, Option("--merge/--no-merge", help="Pool all of a folder's experiments.")
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite the run of this name.")] = False,
     follow: Annotated[bool, Option("--follow", help="Keep importing as the log grows.")] = False,
 ) -> None:
-    """Import a log, or what is new in it."""
+    """Import each log as a run, or what is new in it."""
     from gflowstate.database.connection import connect
-    from gflowstate.ingest import importer
+    from gflowstate.ingest import folders, following, importer
+    from gflowstate.ingest.choices import Request
     from gflowstate.queries import projections
     from gflowstate.queries.snapshot import Snapshot
 
-    pairs = [given.partition("=") for given in column or []]
-    columns = {field: name for field, _, name in pairs if field and name}
-    if len(columns) < len(pairs):
-        raise InputError("--column takes FIELD=NAME, such as reward=score, once for each field.")
-    options: dict[str, Any] = {
-        "columns": columns,
-        "validation": validation,
-        "environment": environment,
-        "replace": replace,
-    }
+    request = Request(
+        validation=validation,
+        environment=environment,
+        columns=dict(_pair(given, "--column") for given in column or []),
+        condition=condition,
+        config=dict(_parameter(given, "--config") for given in config or []),
+        merge=merge,
+        replace=replace,
+    )
+    logs = folders.named(paths or [], run)
     if follow:
-        if path is None:
+        if not logs:
             raise InputError("--follow needs the log's folder or file.")
-        tell(f"Following {path}. Press Ctrl+C to stop.")
-        told: set[str] = set()
-        for summary in importer.follow(path, run, **options):
-            _report(summary, [note for note in summary.notes if note not in told])
-            told = set(summary.notes)
-    if path is None or path.exists():
-        connect()  # before the bars are shown, since it may show its own
-    with progress_bars() as progress:
-        summary = importer.import_run(path, run, **options, progress=progress)
-        snapshot = Snapshot(summary.run, summary.stored.columns, connect())
-        projections.projection(snapshot, None, progress)  # so that the app's first page is quick
-    _report(summary, [*summary.notes, *snapshot.environment.errors.values()])
+        tell(f"Following {', '.join(map(str, paths or []))}. Press Ctrl+C to stop.")
+        for summary in following.follow(logs, request.checked()):
+            _report(summary, summary.notes)
+    for path in paths or []:
+        folders.existing(path)
+    connect()  # before the bars are shown, since it may show its own
+    for log, name in logs or [(None, run)]:
+        reports = []
+        with progress_bars() as progress:
+            for summary in importer.import_runs(log, name, request, progress):
+                snapshot = Snapshot(summary.run, summary.stored.columns, connect())
+                projections.projection(snapshot, None, progress)  # for a quick first page
+                reports.append((summary, [*summary.notes, *snapshot.environment.errors.values()]))
+        for report in reports:
+            _report(*report)
 
 
 @app.command()
@@ -308,16 +320,21 @@ def _report(summary: "Summary", notes: list[str]) -> None:
         f"Imported {summary.added:,} new samples into {run.name!r}. It has {run.samples:,} samples, "
         f"{run.steps:,} steps, {run.states:,} states, {run.transitions:,} transitions, "
         f"{run.objects:,} objects{validation}, and iterations {run.first:,} to {run.last:,}.",
-        *map(printable, notes),
+        *map(printable, dict.fromkeys(notes)),
         sep="\n",
         flush=True,
     )
 
 
-def _parameter(given: str) -> tuple[str, Any]:
+def _pair(given: str, option: str) -> tuple[str, str]:
     name, equals, value = given.partition("=")
-    if not equals:
-        raise InputError(f"--param takes K=V, not {given!r}.")
+    if not equals or not name:
+        raise InputError(f"{option} takes K=V, not {given!r}.")
+    return name, value
+
+
+def _parameter(given: str, option: str = "--param") -> tuple[str, Any]:
+    name, value = _pair(given, option)
     try:
         return name, value if name == "run" else json.loads(value)
     except ValueError:

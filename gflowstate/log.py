@@ -1,5 +1,6 @@
 """A run as DataFrames, by the methods that need its columns alone."""
 
+import logging
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -11,15 +12,14 @@ from gflowstate.analysis import diagnosis, health, hexagons, ranking, regions, s
 from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.statistics import Ints
-from gflowstate.database.blocks import Stored
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
-from gflowstate.ingest import importer
+from gflowstate.ingest import reading
+from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
-from gflowstate.ingest.source import LogSource, default_name
-from gflowstate.progress import silent
 from gflowstate.queries import projections, trajectories, transitions
 from gflowstate.queries.snapshot import Snapshot
+from gflowstate.terminal import printable
 
 Iterations = tuple[float | None, float | None] | None
 
@@ -30,15 +30,22 @@ def read_log(
     path: str | Path,
     validation: str | Path | None = None,
     environment: str | None = None,
+    condition: str | None = None,
+    *,
     columns: ColumnNames | None = None,
+    merge: bool = False,
 ) -> "LoggedRun":
-    """A run straight from its log folder or file. It needs neither Neo4j nor Java."""
-    source, empty = (
-        LogSource(path, validation, columns),
-        Stored(RunInfo(default_name(Path(path))), Columns()),
-    )
-    read = importer.read(source, empty, importer.checked_environment(environment), silent).stored
-    return LoggedRun(Snapshot(read.info, read.columns))
+    """A run straight from its log folder or file. It needs neither Neo4j nor Java.
+
+    Of a folder with several experiments it reads the latest, or with `merge` all as one.
+    `condition` names a custom metric that the sampler was conditioned on, and `columns` maps
+    fields to the names that a table has for them. What an import's summary would say is logged.
+    """
+    request = Request(validation, environment, columns, condition, merge=merge)
+    summary = reading.read_latest(Path(path), request.checked())
+    for note in summary.notes:
+        logging.getLogger("gflowstate").warning("GFlowState: %s", printable(note))
+    return LoggedRun(Snapshot(summary.run, summary.stored.columns))
 
 
 class LoggedRun:

@@ -11,7 +11,7 @@ from gflowstate.database.blocks import Stored
 from gflowstate.database.connection import connect
 from gflowstate.environments import registry
 from gflowstate.errors import InputError
-from gflowstate.ingest import coarsening, importer
+from gflowstate.ingest import coarsening, publishing, summary
 from gflowstate.log import Iterations, LoggedRun
 from gflowstate.progress import Progress, silent
 from gflowstate.queries import neighbours, trajectories, transitions
@@ -30,7 +30,7 @@ def open_run(name: str) -> "Run":
 
 def _latest(name: str, held: Snapshot | None) -> Snapshot:
     database = connect()
-    info = importer.current_run(database, name)
+    info = publishing.current_run(database, name)
     if held and held.info == info and held.database is database:
         return held
     stored = blocks.load(database, info, Stored(held.info, held.columns) if held else None)
@@ -151,7 +151,7 @@ class Run(LoggedRun):
             )
             snapshot.inherited[key] = merged
             info = replace(
-                importer.counted(snapshot.info, merged.columns),
+                summary.counted(snapshot.info, merged.columns),
                 environment=None if group else snapshot.info.environment,
             )
             return Snapshot(info, merged.columns, snapshot.database)

@@ -49,6 +49,8 @@ SCHEMAS = {
     },
     "validation": _OBJECT | _FEATURES,
     "rollouts": _OBJECT | _TOTALS,
+    # A hash of each object's canonical text, kept so that an append need not compute it again.
+    "canonical": {"key": KEY, "digest": pa.int64()},
 }
 RESERVED = frozenset(
     """sample iteration state object key source reward log_reward loss log_pf log_pb

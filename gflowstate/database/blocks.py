@@ -22,6 +22,10 @@ BLOCKS_PER_READ = 8
 PREFIX = "columns "
 
 
+class DamagedError(DatabaseError):
+    """Blocks that a run lists are missing."""
+
+
 @dataclass(frozen=True)
 class Stored:
     info: RunInfo
@@ -75,7 +79,7 @@ def load(database: Database, info: RunInfo, earlier: Stored | None = None) -> St
     """This version or a later one. Only the blocks that `earlier` did not have are read."""
     while (columns := _read(database, info, earlier)) is None:
         if (latest := require_run(database, info.name)) == info:
-            raise DatabaseError(f"Run {info.name!r} is damaged. Import its log with --replace.")
+            raise DamagedError(f"Run {info.name!r} is damaged. Import its log with --replace.")
         info = latest
     return Stored(info, columns)
 

@@ -33,6 +33,8 @@ class RunInfo:
     source: str = ""
     cursors: str = field(default="{}", repr=False)
     """How far each file of the source has been read, as JSON."""
+    choices: str = field(default="{}", repr=False)
+    """What the user chose when importing it, as JSON."""
     blocks: str = field(default="{}", repr=False)
     """The names and sizes of each table's blocks, as JSON."""
     config: str = "{}"

@@ -29,7 +29,8 @@ def export_run(info: RunInfo, columns: Columns, out: Path, progress: Progress = 
     draft = out.with_name(f".{out.name}.part")
     try:
         with gzip.open(draft, "wb", 6) if out.suffix.lower() == ".gz" else draft.open("wb") as file:
-            file.write(logger.line(logger.header(info.environment, columns.config or None)))
+            header = logger.header(info.environment, columns.config or None)
+            file.write(logger.line(header | {"condition": columns.condition_metric}))
             file.writelines(map(logger.line, _objects(columns, "validation")))
             every = np.arange(info.samples)
             weights = 1 + columns.step_counts + columns.array("samples", "feature_count")

@@ -1,92 +1,86 @@
-"""A log on disk: one file or a folder of them, with an optional validation set."""
+"""Reads a log's files, each from where the last import left it."""
 
-from collections.abc import Iterable, Iterator
-from hashlib import blake2b, file_digest
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gflowstate.errors import InputError
+from gflowstate.ingest.folders import existing, find_files
 from gflowstate.ingest.readers import formats
-from gflowstate.ingest.readers.base import Notes, Reader
-from gflowstate.ingest.readers.formats import ColumnNames, ending, unzipped
+from gflowstate.ingest.readers.base import CompletedError, Notes, Position, Reader
+from gflowstate.ingest.readers.formats import ColumnNames
+from gflowstate.ingest.survey import Stamp, stamp
 from gflowstate.logger.records import Record
 
-VALIDATION = "/validation"  # no file has this name
+RECHECK_SECONDS = 60.0
+"""How long a follower trusts that a growing file has only been appended to."""
 
 
-def default_name(path: Path) -> str:
-    path = path.resolve()
-    known = path.is_file() and ending(path) in formats.ENDINGS
-    return unzipped(path).stem if known else path.name
+@dataclass(frozen=True)
+class Visit:
+    """A file had this stamp when it was read up to this position."""
+
+    stamp: Stamp
+    position: Position
+    checked_stamp: Stamp
+    checked_time: float
+    """When all that was imported from it was last compared with it."""
 
 
 class LogSource:
     def __init__(
         self,
-        log: str | Path | None,
+        log: str | Path | Mapping[str, Path] | None,
         validation_set: str | Path | None = None,
         columns: ColumnNames | None = None,
+        visits: dict[Path, Visit] | None = None,
     ) -> None:
-        path, validation = (
-            None if given is None else Path(given) for given in (log, validation_set)
-        )
-        for given in filter(None, (path, validation)):
-            if not given.exists():
-                raise InputError(f"{given} does not exist.")
-        self._path = path and path.resolve()
-        self._validation = validation and validation.resolve()
-        self.identity = str(self._path) if self._path else None
+        """`log` is a path, or files by their names. A follower keeps `visits` between imports."""
         self.notes = Notes()
-        self._done: dict[str, Any] = {}
+        self._validation = None if validation_set is None else existing(validation_set)
+        if isinstance(log, str | Path):
+            excluded = [self._validation] if self._validation else []
+            log = find_files(existing(log), self.notes.messages, excluded)
+        self._files = log or {}
+        self._columns = columns or {}
+        self._visits = {} if visits is None else visits
+        self._done: dict[str, Position] = {}
         self._reader: Reader | None = None
-        self._bytes_done = self._bytes_current = self._bytes_total = 0
-        self._columns = dict(columns or {})
-        formats.check_columns(self._columns, filter(None, [*self.files(), self._validation]))
+        self._bytes_done = self._bytes_current = 0
+        self._bytes_total = sum(file.stat().st_size for file in self._files.values())
 
     @property
     def fraction(self) -> float:
         current = self._bytes_current * self._reader.fraction if self._reader else 0
-        return (self._bytes_done + current) / max(1, self._bytes_total)
+        return min(1, (self._bytes_done + current) / max(1, self._bytes_total))
 
-    def positions(self) -> dict[str, Any]:
-        current = (
-            {unzipped(self._reader.path).name: self._reader.position()} if self._reader else {}
-        )
-        return self._done | current
+    def positions(self) -> dict[str, Position]:
+        """Of the files that have been read."""
+        return self._done
 
-    def read(self, positions: dict[str, Any]) -> Iterator[tuple[str, Iterable[Record]]]:
+    def read(self, positions: Mapping[str, Position]) -> Iterator[tuple[str, Iterable[Record]]]:
         """Each file's name, and its records that follow `positions`."""
-        self._done = dict(positions)
         if self._validation:
-            yield VALIDATION, self._read_validation(self._validation)
-        files = self.files()
-        names = {unzipped(file).name for file in files}
-        if (gone := positions.keys() - names - {VALIDATION}) and names - positions.keys():
-            # The folder may have been cleared for another training, or a file renamed.
-            raise InputError(
-                f"{self._path}: {min(gone)} was imported and is gone, and there are new files. "
-                "Use --replace, or --run with another name."
-            )
-        self._bytes_total = sum(file.stat().st_size for file in files)
-        for file in files:
-            self._bytes_current = file.stat().st_size
-            self._reader = formats.open_log(
-                file, positions.get(unzipped(file).name), self.notes, self._columns
-            )
-            yield unzipped(file).name, self._reader
-            self._done, self._reader = self.positions(), None
+            yield "", self._read_validation(self._validation)
+        for name, file in self._files.items():
+            now, visit = stamp(file), self._visits.get(file)
+            if visit and visit.position != positions.get(name):
+                visit = None
+            self._bytes_current = now[0]
+            trusted = visit and time.monotonic() < visit.checked_time + RECHECK_SECONDS
+            if not visit or visit.stamp != now or not (trusted or visit.checked_stamp == now):
+                reader = formats.open_log(file, positions.get(name), self.notes, self._columns)
+                checked = now, time.monotonic()
+                if visit and trusted and now[0] > visit.stamp[0]:
+                    reader.trusts, checked = True, (visit.checked_stamp, visit.checked_time)
+                self._reader = reader
+                yield name, reader
+                visit = self._visits[file] = Visit(now, reader.position(), *checked)
+            self._done[name], self._reader = visit.position, None
             self._bytes_done += self._bytes_current
 
-    def files(self) -> list[Path]:
-        if self._path is None or not self._path.is_dir():
-            return [self._path] if self._path else []
-        return [file for file in formats.log_files(self._path) if file != self._validation]
-
     def _read_validation(self, file: Path) -> Iterator[Record]:
-        with file.open("rb") as content:
-            digest = file_digest(content, lambda: blake2b(digest_size=8)).hexdigest()
-        if self._done.get(VALIDATION) == digest:
-            return
         reader = formats.open_validation(file, self.notes, self._columns)
         count = 0
         for record in reader:
@@ -95,4 +89,14 @@ class LogSource:
                 yield record
         if not count:
             raise reader.error("", "it holds no validation objects")
-        self._done[VALIDATION] = digest
+
+
+def continues(file: Path, position: Position, columns: ColumnNames) -> bool:
+    """Whether the file starts with what was read, perhaps under another name, up to `position`."""
+    if ("offset" in position) != (formats.ending(file) in formats.JSON_LINES):
+        return False
+    try:
+        next(iter(formats.open_log(file, position, Notes(), columns)), None)
+    except InputError as error:
+        return isinstance(error, CompletedError)
+    return True

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from gflowstate.environments import registry
 from gflowstate.errors import InputError
-from gflowstate.logger import batches, limits, records
+from gflowstate.logger import batches, limits, process, records
 from gflowstate.logger.batches import plain
 from gflowstate.logger.log_file import LogFile, clock
 from gflowstate.logger.records import FieldError, Record
@@ -61,7 +61,7 @@ class Logger:
         """After closing, the number of records that could not be written."""
         self._spec = registry.absolute(environment or "text") if by_name else None
         name = environment if by_name else registry.name_of(self.environment)
-        first = header(name, config) | {"job": secrets.token_hex(8)}
+        first = header(name, config) | {"job": secrets.token_hex(8)} | process.described()
         self._header = line(first) + clock(time.time())
         self._closed = self._is_copy = False
         self._file: LogFile | None = None

@@ -17,11 +17,12 @@ SCALARS = ("reward", "log_reward", "loss", "total_log_pf", "total_log_pb")
 OBJECT_FIELDS = frozenset({"kind", "reward", "log_reward", "metrics", "features"})
 STEP_FIELDS = ("states", "log_pf", "log_pb", "actions")
 TRAJECTORY_FIELDS = OBJECT_FIELDS | {"iteration", "condition", "on_policy", *STEP_FIELDS, *SCALARS}
+WRITER_FIELDS = frozenset({"job", "pid", "launched", "rank"})
 FIELDS = {
     "trajectory": TRAJECTORY_FIELDS,
     "rollout": TRAJECTORY_FIELDS,
     "validation": OBJECT_FIELDS | {"state"},
-    "header": frozenset({"kind", "format", "environment", "config", "job"}),
+    "header": WRITER_FIELDS | {"kind", "format", "environment", "config", "condition"},
     "clock": frozenset({"kind", "time"}),
 }
 PLAIN_NUMBERS = {float, type(None)}
@@ -97,6 +98,7 @@ def _header(record: Record) -> Record:
             "Upgrade GFlowState"
         )
     _texts("environment", [record.get("environment", "")])
+    _texts("condition", [record.get("condition", "")], limits.NAME_CHARACTERS)
     _texts("job", [record.get("job", "")], limits.NAME_CHARACTERS)
     if "config" in record:
         record["config"] = settings(record["config"])

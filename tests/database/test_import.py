@@ -131,7 +131,8 @@ def test_a_cleared_folder_or_an_export_is_not_mixed_into_its_run(load, tmp_path)
     run = load(tmp_path)
     with pytest.raises(GFlowStateError, match="own log folder"):
         export_run(run.snapshot(), tmp_path / "backup.jsonl")
-    first.rename(tmp_path / "second.jsonl")
+    first.unlink()
+    write_log(tmp_path / "second.jsonl", [walk("sb")])
     with pytest.raises(GFlowStateError, match=r"first\.jsonl was imported and is gone"):
         import_run(tmp_path, run.info.name)
     assert run.info.samples == 1
@@ -150,8 +151,8 @@ def test_a_validation_set_can_be_added_and_corrected(load, tmp_path):
     for content in ("state,reward\na,1\nb,2\n", "state,reward\nb,3\nc,4\n"):
         table.write_text(content)
         import_run(None, run.info.name, validation=table)
-    assert dict(run.validation()[["state", "reward"]].to_numpy()) == {"a": 1, "b": 3, "c": 4}
-    assert run.info.validation == 3
+    assert dict(run.validation()[["state", "reward"]].to_numpy()) == {"b": 3, "c": 4}
+    assert run.info.validation == 2
 
 
 @pytest.mark.parametrize("ending", [".jsonl", ".jsonl.gz"])

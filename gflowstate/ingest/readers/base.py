@@ -9,10 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from gflowstate.errors import InputError
+from gflowstate.ingest.readers import content
 from gflowstate.logger import limits, records
 from gflowstate.logger.records import Record
 
 Position = dict[str, Any]
+
+
+class CompletedError(InputError):
+    """A file has only grown, but that changed a record which was imported while it was cut off."""
 
 
 @dataclass
@@ -36,6 +41,8 @@ class Reader(ABC):
         self.notes = notes
         self.fraction = 0.0
         self.open_ended = False
+        self.trusts = False
+        """Whether a glance at what is imported will do, in place of comparing all of it."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Record]: ...
@@ -74,20 +81,32 @@ class WholeFileReader(Reader):
         super().__init__(path, position, notes)
         self._raw = raw
         self._count = 0
+        self._content: list[int] = []
         self._digest = blake2b(digest_size=8)
 
     def __iter__(self) -> Iterator[Record]:
         imported = self.start["records"] if self.start else 0
+        self._content = content.checksum(self.path)
         for place, raw in self._raw(self):
             record = self.checked(place, raw)
             self._count += 1
             self._digest.update(json.dumps(record).encode())
             if self._count > imported:
                 yield record
-            elif self._count == imported and self.position() != self.start:
+            elif self.start and self._count == imported and self._differs(self.start):
                 raise self.changed()
         if self._count < imported:
             raise self.changed()
 
     def position(self) -> Position:
-        return {"records": self._count, "digest": self._digest.hexdigest()}
+        return {"records": self._count, "digest": self._digest.hexdigest(), "bytes": self._content}
+
+    def changed(self) -> InputError:
+        earlier = (self.start or {}).get("bytes")
+        has_grown = earlier and earlier[0] < self._content[0]
+        if earlier and has_grown and content.checksum(self.path, earlier[0]) == earlier:
+            return CompletedError(f"{self.path} was cut off when it was last imported.")
+        return super().changed()
+
+    def _differs(self, position: Position) -> bool:
+        return bool(self._digest.hexdigest() != position["digest"])

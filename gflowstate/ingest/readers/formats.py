@@ -1,7 +1,7 @@
 """Which files are logs and validation sets, and which reader each one gets."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -39,11 +39,11 @@ def ending(path: Path) -> str:
     return unzipped(path).suffix.lower()
 
 
-def log_files(folder: Path) -> list[Path]:
+def log_files(folder: Path, excluded: Collection[Path] = ()) -> list[Path]:
     """The files of this folder, not of its subfolders, that are its log."""
     visible = [
         file
-        for file in sorted(folder.iterdir())
+        for file in sorted(set(folder.iterdir()).difference(excluded))
         if file.is_file() and not file.name.startswith(".") and file.name != BEFORE_MIGRATION
     ]
     for endings in ((".jsonl", ".ndjson"), PARQUET, DATABASES):

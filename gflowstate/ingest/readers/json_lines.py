@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from gflowstate.ingest.readers import content
 from gflowstate.ingest.readers.base import Notes, Position, Reader
 from gflowstate.logger import limits
 from gflowstate.logger.records import Record
@@ -33,22 +34,22 @@ class JsonLinesReader(Reader):
         """`kind` is given to records that name none."""
         super().__init__(path, position, notes)
         self._kind = kind
-        self._offset = self._lines = 0
+        self._offset = self._lines = self._crc = 0
         self._first = self._last = b""
 
     def position(self) -> Position:
-        # The first and last lines read show whether the file was appended to or rewritten.
+        # The first and last lines show most rewrites at a glance, and the CRC shows the rest.
         return {
             "offset": self._offset,
             "lines": self._lines,
             "first": [len(self._first), _digest(self._first)],
             "last": [len(self._last), _digest(self._last)],
+            "crc": self._crc,
         }
 
     def __iter__(self) -> Iterator[Record]:
         with self.path.open("rb") as stored:
-            zipped = self.path.suffix.lower() == ".gz"
-            file = gzip.GzipFile(fileobj=stored) if zipped else stored
+            file = gzip.GzipFile(fileobj=stored) if content.is_zipped(self.path) else stored
             try:
                 self._resume(file)
                 yield from self._records(file, stored)
@@ -71,8 +72,14 @@ class JsonLinesReader(Reader):
             self._last = file.read(self.start["last"][0])
         except EOFError:
             raise self.changed() from None
-        if self.position() != self.start:
+        self._crc = self.start.get("crc", 0)
+        if self.position() != {"crc": 0} | self.start:
             raise self.changed()
+        if not self.trusts:
+            _, self._crc = content.checksum(self.path, self._offset)
+            # Release 0.2.0 stored none.
+            if self._crc != self.start.get("crc", self._crc):
+                raise self.changed()
 
     def _records(self, file: io.BufferedIOBase, stored: io.BufferedIOBase) -> Iterator[Record]:
         # What a writer adds from now on is left to the next import, or this one might never end.
@@ -91,6 +98,7 @@ class JsonLinesReader(Reader):
             self._first = self._first or line
             self._last = line if record else self._last + line
             self._offset += len(line)
+            self._crc = zlib.crc32(line, self._crc)
             self._lines += line.endswith(b"\n")
             if self._offset - checked_at > 2**18:
                 checked_at = self._offset

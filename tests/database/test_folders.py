@@ -1,0 +1,202 @@
+"""A folder's experiments, files that move or change, and what a run remembers."""
+
+import gzip
+import shutil
+
+import pandas as pd
+import pytest
+
+from gflowstate import GFlowStateError, open_run
+from gflowstate.environments.grid import Grid
+from gflowstate.ingest.choices import Request
+from gflowstate.ingest.export import export_run
+from gflowstate.ingest.following import Follower
+from gflowstate.ingest.importer import import_run, import_runs
+from tests.support import cli, cypher, walk, write_log
+from tests.support.files import saved
+from tests.support.frozen import LOG, thaw
+from tests.support.writers import DAY, writer
+
+pytestmark = pytest.mark.usefixtures("database")
+
+
+def added(path, name, **options):
+    summaries = import_runs(path, name, Request(**options))
+    return {summary.run.name.removeprefix(name): summary.added for summary in summaries}
+
+
+def rewards(name):
+    return open_run(name).samples()["reward"].tolist()
+
+
+def validation(name):
+    return dict(open_run(name).validation()[["state", "reward"]].to_numpy())
+
+
+def test_a_script_run_again_is_a_run_of_its_own(tmp_path, name):
+    table = saved(tmp_path, "set.csv", "state,reward\na,1\n")
+    writer(tmp_path / "a.jsonl", 0, 10, reward=0.9)
+    import_run(tmp_path, name, validation=table, environment="sequence", config={"lr": 1})
+    writer(tmp_path / "b.jsonl", 20, 30, reward=0.1)
+    summary = import_run(tmp_path, name, config={"seed": 2})
+    assert f"the run '{name}-2'; --merge" in summary.notes[0]
+    assert (summary.run.environment, summary.run.validation) == ("sequence", 1)
+    assert (open_run(name).config, open_run(f"{name}-2").config) == ({"lr": 1}, {"seed": 2})
+    writer(tmp_path / "c.jsonl", 40, 50, [3], reward=0.2)
+    assert added(tmp_path, name) == {"": 0, "-2": 1}
+    assert import_run(tmp_path, f"{name}-2").added == 0
+    assert added(tmp_path, name, replace=True) == {"": 3, "-2": 4}
+    assert (rewards(name), rewards(f"{name}-2")) == ([0.9] * 3, [0.1] * 3 + [0.2])
+    (tmp_path / "a.jsonl").unlink()
+    assert f"'{name}' is left as it is" in import_run(tmp_path, name).notes[0]
+    assert added(tmp_path, name) == {"-2": 0}
+
+
+def test_another_logs_name_is_passed_over(load, tmp_path, name):
+    load([walk("sa", reward=7)], run=f"{name}-2")
+    writer(tmp_path / "a.jsonl", 0, 10)
+    writer(tmp_path / "b.jsonl", 20, 30)
+    assert added(tmp_path, name, replace=True) == {"": 3, "-3": 3}
+    assert rewards(f"{name}-2") == [7]
+
+
+def test_merge_is_remembered_until_it_is_undone(tmp_path, name):
+    writer(tmp_path / "a.jsonl", 0, 10, [0], reward=1)
+    writer(tmp_path / "b.jsonl", 20, 30, [0], reward=2)
+    assert added(tmp_path, name, merge=True) == {"": 2}
+    writer(tmp_path / "c.jsonl", 40, 50, [0], reward=3)
+    assert added(tmp_path, name) == {"": 1}
+    import_run(tmp_path, name, merge=False)
+    assert [rewards(name + ending) for ending in ("", "-2", "-3")] == [[1], [2], [3]]
+
+
+def test_a_follower_meets_a_second_experiment(tmp_path, name):
+    writer(tmp_path / "a.jsonl", 0, 10, config={"lr": 1})
+    follower = Follower(tmp_path, name, Request(replace=True))
+    assert [summary.added for summary in follower.poll()] == [3]
+    # Until it logs a sample, it might be a resumed job.
+    second = writer(tmp_path / "b.jsonl", 20, None, [], config={"lr": 2})
+    write_log(second, [{"kind": "validation", "state": "v", "reward": 1}], "a")
+    follower.poll()
+    write_log(second, [walk("sb"), {"kind": "clock", "time": DAY + 30}], "a")
+    assert [(summary.run.name, summary.added) for summary in follower.poll()] == [(f"{name}-2", 1)]
+    assert (open_run(name).config, validation(name)) == ({"lr": 1}, {})
+    assert follower.poll() == []
+    second.write_text(second.read_text().replace('"v"', '"w"'))
+    with pytest.raises(GFlowStateError, match="has changed since"):
+        follower.poll()
+
+
+def test_a_removed_file_or_an_edit_in_the_middle_is_noticed(tmp_path, name):
+    log = write_log(tmp_path / "a.jsonl", [walk("sa", reward=x) for x in (1, 2, 3)])
+    other = write_log(tmp_path / "b.jsonl", [walk("sb", reward=4)])
+    import_run(tmp_path, name)
+    write_log(log, [walk("sa", reward=x) for x in (1, 9, 3)])
+    with pytest.raises(GFlowStateError, match=r"a\.jsonl: what was imported .* has changed"):
+        import_run(tmp_path, name)
+    other.unlink()
+    with pytest.raises(GFlowStateError, match=r"b\.jsonl was imported and is gone"):
+        import_run(tmp_path, name)
+    assert rewards(name) == [1, 2, 3, 4]
+
+
+def test_a_moved_copied_or_gzipped_log_is_the_same_log(tmp_path, name):
+    log = writer(tmp_path / "here" / "a.jsonl", 0, 10)
+    import_run(log, name)
+    shutil.copy(log, log.with_name("copy.jsonl"))
+    assert added(log.parent, name) == {"": 0}
+    write_log(log.with_name("copy.jsonl"), [walk("sa", 3)], "a")
+    assert added(log.parent, name) == {"": 1}
+    folder = log.parent.rename(tmp_path / "there")
+    assert added(folder, name) == {"": 0}
+    zipped = saved(tmp_path, "z.jsonl.gz", gzip.compress((folder / "copy.jsonl").read_bytes()))
+    shutil.rmtree(folder)
+    summary = import_run(zipped, name)
+    assert (summary.run.samples, summary.run.source) == (4, str(zipped))
+    with pytest.raises(GFlowStateError, match="comes from"):
+        import_run(writer(tmp_path / "z.jsonl", 0, 10), name)
+
+
+def test_positions_of_an_earlier_release_gain_a_checksum(database, tmp_path, name):
+    log = saved(tmp_path, "moved.jsonl", LOG.read_bytes())
+    thaw(database, 2, name)
+    assert added(log, name) == {"": 0}
+    log.write_bytes(LOG.read_bytes().replace(b'"up"', b'"on"', 1))
+    with pytest.raises(GFlowStateError, match="has changed since"):
+        import_run(log, name)
+
+
+@pytest.mark.parametrize(
+    ("cut", "rest", "sample"),
+    [("0,0,1,A,2.5", "e-08\n", ["A", 2.5e-8]), ("0,0,1,A,3", "\n0,0,2,AB,3\n", ["AB", 3])],
+)
+def test_a_table_that_was_cut_off_is_put_right(database, tmp_path, name, cut, rest, sample):
+    start = "iteration,trajectory,step,state,reward\n0,0,0,s,\n"
+    table = saved(tmp_path, "set.csv", "state,reward\nv,1\n")
+    import_run(saved(tmp_path, "steps.csv", start + cut), name, validation=table)
+    import_run(saved(tmp_path, "steps.csv", start + cut + rest), name)
+    ends = "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(o) RETURN [o.text, s.reward] AS end"
+    assert (cypher(database, ends, run=name), validation(name)) == ([{"end": sample}], {"v": 1})
+    with pytest.raises(GFlowStateError, match="has changed since"):
+        import_run(saved(tmp_path, "steps.csv", start + "0,0,1," + "Z" * 40 + ",1\n"), name)
+
+
+def test_a_corrected_validation_file_replaces_only_itself(tmp_path, name):
+    own = {"kind": "validation", "state": "own", "reward": 9}
+    log = write_log(tmp_path / "log.jsonl", [own, walk("sa")])
+    import_run(log, name, validation=saved(tmp_path, "one.csv", "state,reward,qed\na,1,1\nb,2,1\n"))
+    run = open_run(name)
+    import_run(None, name, validation=saved(tmp_path, "two.csv", "state,reward\nc,3\n"))
+    import_run(None, name, validation=saved(tmp_path, "one.csv", "state,reward\na,5\n"))
+    assert validation(name) == {"own": 9, "c": 3, "a": 5} and "qed" not in run.validation()
+    import_run(log, name, validation=saved(tmp_path, "two.csv", "state,reward\nd,4\n"))
+    assert validation(name) == {"own": 9, "a": 5, "d": 4}
+
+
+def test_replace_keeps_the_validation_set_and_the_environment(tmp_path, name):
+    table = saved(tmp_path, "set.csv", "state,reward\na,1\n")
+    first = write_log(tmp_path / "a.jsonl", [walk("sa")])
+    import_run(first, name, validation=table, environment="sequence")
+    table.unlink()
+    summary = import_run(write_log(tmp_path / "b.jsonl", [walk("sb")]), name, replace=True)
+    assert (summary.run.environment, validation(name)) == ("sequence", {"a": 1})
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "parquet"])
+def test_a_validation_file_in_the_logs_folder(tmp_path, name, ending):
+    def save(records, file):
+        table = pd.DataFrame(records)
+        if ending == "parquet":
+            return table.to_parquet(file)
+        return table.to_json(file, orient="records", lines=True)
+
+    save([walk("sa")], tmp_path / f"log.{ending}")
+    save([{"compound": "a", "potency": 2}], table := tmp_path / f"assay.{ending}")
+    import_run(tmp_path, name, validation=table, columns={"state": "compound", "reward": "potency"})
+    assert (import_run(tmp_path, name).run.samples, validation(name)) == (1, {"a": 2})
+
+
+def test_an_object_is_matched_when_its_sample_comes(tmp_path, name, monkeypatch):
+    log = write_log(tmp_path / "log.jsonl", [walk([f"[0, {y}]"]) for y in range(5)])
+    table = saved(tmp_path, "set.csv", "state,reward\n[0 1],1\n[3 3],2\n")
+    summary = import_run(log, name, validation=table, environment="grid")
+    assert "1 of the 2 validation objects match a sample." in summary.notes
+    run, asked, canonical = open_run(name), [], Grid.canonical
+    monkeypatch.setattr(Grid, "canonical", lambda self, x: asked.append(x) or canonical(self, x))
+    import_run(write_log(log, [walk(["[3, 3]"]), walk(["[0, 2]"])], "a"), name)
+    assert asked == ["[3, 3]"]
+    assert run.validation()["state"].tolist() == list(validation(name)) == ["[0, 1]", "[3, 3]"]
+
+
+def test_the_command_takes_several_paths_and_options_that_last(load, tmp_path, name):
+    rows = "iteration,trajectory,step,thing,reward,beta\n0,0,0,a,1,2\n"
+    logs = [saved(tmp_path, f"{name}-{letter}.csv", rows) for letter in "ab"]
+    done = cli("import", *logs, "--column", "state=thing", "--config", "lr=0.5")
+    assert done.stdout.count("Imported 1 new samples") == 2
+    cli("import", "--run", f"{name}-a", "--config", "loss=tb", "--condition", "beta")
+    assert import_run(saved(tmp_path, logs[0].name, rows + "1,0,0,b,1,4\n")).added == 1
+    snapshot = open_run(f"{name}-a").snapshot()
+    export_run(snapshot.info, snapshot.columns, tmp_path / "out.jsonl")
+    for columns in (snapshot.columns, load(tmp_path / "out.jsonl").snapshot().columns):
+        assert (columns.config, columns.conditions) == ({"lr": 0.5, "loss": "tb"}, ["beta"])
+        assert columns.samples["beta"].tolist() == [2, 4]

@@ -8,6 +8,7 @@ from pathlib import Path
 from gflowstate.errors import InputError
 from gflowstate.ingest.readers import formats
 from gflowstate.ingest.readers.formats import JSON_LINES, ending, unzipped
+from gflowstate.ingest.readers.parquet import is_partition
 from gflowstate.ingest.survey import LogFile
 
 RANK = re.compile(
@@ -85,10 +86,14 @@ def _own_files(folder: Path, notes: list[str], excluded: Collection[Path]) -> li
     return [file for file in logs if ending(file) in JSON_LINES]
 
 
+def _is_part(folder: Path) -> bool:
+    return bool(RANK.fullmatch(folder.name)) or is_partition(folder)
+
+
 def _with_ranks(folder: Path, depth: int) -> Iterator[Path]:
     yield folder
     for child in _subfolders(folder, depth):
-        if RANK.fullmatch(child.name):
+        if _is_part(child):
             yield from _with_ranks(child, depth - 1)
 
 
@@ -96,7 +101,7 @@ def _other_logs(folder: Path, excluded: Collection[Path], depth: int) -> Iterato
     """The subfolders that hold a log for sure, unlike those of checkpoints and other tools."""
     for child in _subfolders(folder, depth):
         files = (f for part in _with_ranks(child, depth) for f in formats.log_files(part, excluded))
-        if not RANK.fullmatch(child.name) and any(LogFile(file).is_log for file in files):
+        if not _is_part(child) and any(LogFile(file).is_log for file in files):
             yield child
         else:
             yield from _other_logs(child, excluded, depth - 1)

@@ -10,7 +10,7 @@ import pytest
 
 from gflowstate.errors import InputError
 from gflowstate.ingest.readers import formats, sqlite
-from gflowstate.ingest.readers.base import Notes
+from gflowstate.ingest.readers.base import CompletedError, Notes
 from gflowstate.log import read_log
 from tests.support.files import add_moves, execute, original, read
 
@@ -66,6 +66,16 @@ def test_another_experiments_file_gives_no_record(tmp_path):
     other = execute(add_moves(tmp_path / "data.db", [PLAIN], reward=5), TESTSET)
     with pytest.raises(InputError, match="has changed"):
         next(iter(formats.open_log(other, position, Notes(), {})))
+
+
+def test_a_source_that_is_revealed_later_has_the_file_read_anew(tmp_path):
+    stops, at_once = [("a", 1, 0.0), ("b", 3, -0.5)], [("s", 1, 0.0)]
+    _, position = resumed(file := add_moves(tmp_path / "data.db", [stops]))
+    with pytest.raises(CompletedError):
+        resumed(add_moves(file, [at_once]), position)
+    assert [record["states"][0] for record in read(file)] == ["s", "s"]
+    with pytest.raises(InputError, match="has changed"):
+        resumed(add_moves(tmp_path / "other.db", [stops, at_once], reward=5), position)
 
 
 def test_a_position_that_counts_the_testset_is_resumed(tmp_path):

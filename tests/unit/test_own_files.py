@@ -107,11 +107,27 @@ def test_an_assay_export(tmp_path, molecules):
     assert [(r["state"], r["reward"]) for r in records] == [("OC", 5.5), ("C(C)C", 8)]
     assert "Skipped 2 of the 4 rows" in notes and "cells of 'comment' that are not" in notes
     run = read_log(molecules, file, columns={"reward": "pic50 value"})
-    assert run.validation()["reward"].tolist() == [5.5, 8]
+    assert run.validation()[["state", "reward"]].to_numpy().tolist() == [["CO", 5.5], ["CCC", 8]]
+
+
+def test_grid_cells_as_numpy_prints_them(tmp_path):
+    walks = write_log(tmp_path / "log.jsonl", [walk(["[0, 0]", f"[{x}, 2]"]) for x in (1, 10)])
+    cells = saved(tmp_path, "set.csv", ",readable,energies\n0,[1 2],0.5\n1,[10  2],3\n")
+    run = read_log(walks, cells, "grid", columns={"reward": "energies"})
+    assert run.validation()["state"].tolist() == ["[1, 2]", "[10, 2]"]
 
 
 def test_a_gzipped_table(tmp_path):
     assert read(saved(tmp_path, "steps.csv.gz", gzip.compress(STEPS.encode()))) == RECORDS
+
+
+def test_a_partitioned_table(tmp_path):
+    steps = {"trajectory": 0, "step": [0, 1] * 3, "state": list("sasbsc"), "reward": 1.0}
+    table = pd.DataFrame({"iteration": [2, 2, 10, 10, 30, 30], "beta": [4] * 4 + [8] * 2, **steps})
+    table.to_parquet(tmp_path / "parts.parquet", partition_cols=["beta", "iteration"])
+    samples = read_log(tmp_path / "parts.parquet").samples().sort_values("iteration")
+    rows = samples[["iteration", "state", "beta"]].to_numpy().tolist()
+    assert rows == [[2, "a", 4], [10, "b", 4], [30, "c", 8]]
 
 
 @pytest.mark.parametrize(

@@ -8,18 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from gflowstate.errors import InputError
-from gflowstate.ingest.readers import names, sqlite, text
+from gflowstate.ingest.readers import names, parquet, sqlite, text
 from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
 from gflowstate.ingest.readers.log_table import read_log_table
 from gflowstate.ingest.readers.named_lines import NamedLinesReader
 from gflowstate.ingest.readers.names import ColumnNames as ColumnNames
 from gflowstate.ingest.readers.original import OriginalReader
-from gflowstate.ingest.readers.parquet import ParquetTable
 from gflowstate.ingest.readers.tables import Table
 from gflowstate.ingest.readers.validation import read_fasta, read_smiles, read_validation_table
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
-PARQUET = (".parquet", ".pq")
+PARQUET = parquet.ENDINGS
 TABLES = (".csv", ".tsv", ".txt", *PARQUET)
 DATABASES = (".db", ".sqlite", ".sqlite3")
 REFERENCES = dict.fromkeys((".smi", ".smiles"), read_smiles) | dict.fromkeys(
@@ -115,7 +114,7 @@ def _whole(
 def _table(reader: Reader, columns: ColumnNames) -> Table:
     if ending(reader.path) in DATABASES:
         return sqlite.ResultsTable(reader, _tables(reader.path).get("results", []), columns)
-    kind = ParquetTable if ending(reader.path) in PARQUET else text.TextTable
+    kind = parquet.ParquetTable if ending(reader.path) in PARQUET else text.TextTable
     return kind(reader, columns)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gflowstate.ingest.readers import names, sqlite
-from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
+from gflowstate.ingest.readers.base import CompletedError, Notes, Position, Reader, WholeFileReader
 from gflowstate.ingest.readers.names import ColumnNames
 from gflowstate.ingest.readers.tables import negative_reward
 from gflowstate.logger.records import Record
@@ -56,16 +56,22 @@ class OriginalReader(WholeFileReader):
         self._counts_testset = bool(position) and not self._testset
         super().__init__(path, position, notes, lambda _: self._counted)
         self._columns = columns
+        self._layout = (position or {}).get("layout")
         self._counted: Iterator[tuple[str, Any]] = iter(())
 
     def __iter__(self) -> Iterator[Record]:
         with sqlite.opened(self) as connection:
             original = _Original(self, connection, self._columns)
-            self._counted = original.trajectories()
+            layout = original.survey()
+            earlier = _Layout(*self._layout) if self._layout else layout
+            self._counted = original.trajectories(earlier)
             if self._counts_testset:
                 self._counted = chain(original.testset(), self._counted)
             records = super().__iter__()
             first = list(islice(records, 1))  # which checks all that was imported before
+            if layout != earlier:
+                raise CompletedError(f"The new rows of {self.path} show how to read the old ones.")
+            self._layout = list(layout)
             if not self._counts_testset:
                 yield from self._changed_testset(original)
             yield from chain(first, records)
@@ -79,11 +85,10 @@ class OriginalReader(WholeFileReader):
         self._testset = {"testset": digest.hexdigest()}
 
     def position(self) -> Position:
-        return super().position() | self._testset
+        return super().position() | self._testset | {"layout": self._layout}
 
 
 class _Layout(NamedTuple):
-    total: int
     source: str
     has_backward: bool
     backward_early: bool
@@ -137,10 +142,10 @@ class _Original:
             fields = self._object(place, row, metrics, features)
             yield place, {"kind": "validation", "state": row["text"], **fields}
 
-    def trajectories(self) -> Iterator[tuple[str, Any]]:
-        layout = self._survey()
+    def trajectories(self, layout: _Layout) -> Iterator[tuple[str, Any]]:
+        [(total,)] = self._sql("SELECT count(DISTINCT final_id) FROM trajectories")
         for number, rows in enumerate(self._trajectories(), 1):
-            self._reader.fraction = number / layout.total
+            self._reader.fraction = number / max(number, total)
             if _is_replayed(rows):
                 self._tally["replayed"] += 1
             elif not rows[-1]["final_object"]:
@@ -162,12 +167,11 @@ class _Original:
         rows = self._sql(f"SELECT {STEP_COLUMNS} FROM trajectories ORDER BY final_id, step")
         return (list(group) for _, group in groupby(rows, key=lambda row: row["final_id"]))
 
-    def _survey(self) -> _Layout:
+    def survey(self) -> _Layout:
         """What only the whole file shows."""
-        total, lone = 0, set()
+        lone = set()
         seen: Counter[str] = Counter()
         for rows in self._trajectories():
-            total += 1
             if _is_replayed(rows) or not rows[-1]["final_object"]:
                 continue
             backward = [row["logprobs_backward"] or 0 for row in rows]
@@ -176,7 +180,7 @@ class _Original:
             seen["real first"] += backward[0] < 0
             seen["last"] += backward[-1] != 0
             if _is_lone(rows):
-                lone.add(rows[0]["text"])
+                lone.add(str(rows[0]["text"]))
             else:
                 seen["stop" if _ends_summed(rows) else "no stop"] += 1
         # Only where every trajectory ends in a stop is a lone row the source, and not one move.
@@ -186,7 +190,7 @@ class _Original:
             if_own, if_early = self._sql(CONTRADICTIONS).fetchone()
             early = if_early < if_own or (if_early == if_own and seen["real first"] > 0)
         has_backward = bool(seen["real"] or not seen["placeholder"])
-        return _Layout(total, lone.pop() if has_source else UNKNOWN_SOURCE, has_backward, early)
+        return _Layout(lone.pop() if has_source else UNKNOWN_SOURCE, has_backward, early)
 
     def _moves(self, rows: list[sqlite3.Row], layout: _Layout) -> Record:
         forward = [row["logprobs_forward"] for row in rows]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -10,11 +11,20 @@ import pyarrow.parquet as pq
 
 from gflowstate.errors import shorten
 from gflowstate.ingest.readers.base import Reader
-from gflowstate.ingest.readers.names import USUAL, ColumnNames, column_name
+from gflowstate.ingest.readers.names import ColumnNames, column_name
 from gflowstate.ingest.readers.tables import Row, Table
 
-PARTITIONS = ("iteration", "trajectory", "condition", "on_policy")
+ENDINGS = (".parquet", ".pq")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_partition(folder: Path) -> bool:
+    """A table may keep columns in its folders' names, as in `iteration=10`; but so do sweeps."""
+    name, equals, _ = folder.name.partition("=")
+    if not equals:
+        return False
+    root = next((above for above in folder.parents if "=" not in above.name), folder)
+    return name in ("iteration", "iter") or root.suffix.lower() in ENDINGS
 
 
 class ParquetTable(Table):
@@ -28,7 +38,7 @@ class ParquetTable(Table):
             header = self._file.schema_arrow.names
         expanded = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks)
         reader.check_expansion(expanded, reader.path.stat().st_size)
-        self._partition = self._from_folders(header, columns)
+        self._partition = self._from_folders(header)
         super().__init__(reader, [*header, *self._partition], columns)
 
     def rows(self) -> Iterator[tuple[str, Row]]:
@@ -41,15 +51,12 @@ class ParquetTable(Table):
                     yield f"row {number}", dict(zip(self.columns, values, strict=True))
                 self.reader.fraction = number / max(number, self._file.metadata.num_rows, 1)
 
-    def _from_folders(self, header: list[str], columns: ColumnNames) -> dict[str, str | None]:
-        """A partitioned table keeps some columns in its folders' names, as in `iteration=10`."""
-        wanted = {name for field in PARTITIONS for name in (field, *USUAL[field])}
-        wanted = (wanted | set(map(column_name, columns.values()))) - set(map(column_name, header))
-        folders = takewhile(lambda folder: "=" in folder.name, self.reader.path.parents)
+    def _from_folders(self, header: list[str]) -> dict[str, str | None]:
+        folders = takewhile(is_partition, self.reader.path.parents)
         return {
             name: None if value == NULL_PARTITION else unquote(value)
             for name, _, value in (folder.name.partition("=") for folder in folders)
-            if column_name(name) in wanted
+            if column_name(name) not in map(column_name, header)
         }
 
     @contextmanager

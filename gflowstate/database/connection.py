@@ -76,7 +76,7 @@ class Database:
                 self._writers.discard(session)
 
     @contextmanager
-    def metered(self, size: int, **options: Any) -> Iterator[neo4j.Transaction]:
+    def metered(self, size: int, seconds: float) -> Iterator[neo4j.Transaction]:
         """A read transaction that raises TooLargeError once it has received `size` bytes.
 
         It has a connection of its own, which is dropped at the end with whatever is left unread.
@@ -92,7 +92,7 @@ class Database:
 
         with self._plain_errors(), self._new_driver() as driver:
             session = self._session(driver, read_only=True)
-            transaction = session.begin_transaction(**options)
+            transaction = session.begin_transaction(timeout=seconds)
             # The driver has no such limit, and reads a value whole before it hands it over.
             connection: Any = session._connection
             unmetered, connection.socket.recv_into = connection.socket.recv_into, receive

@@ -108,7 +108,7 @@ def _answer(
         mode = found[1].upper()
         query = query[: found.start(1)] + " " * len(mode) + query[found.end(1) :]
     try:
-        with database.metered(BYTE_LIMIT, timeout=seconds, metadata=runaway.MARK) as tx:
+        with database.metered(BYTE_LIMIT, seconds) as tx:
             try:
                 _screen_text(query, [row["name"] for row in database.read("queries/plugins")])
                 _screen(tx.run(f"EXPLAIN\n{query}", parameters).consume())

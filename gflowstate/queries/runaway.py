@@ -10,19 +10,17 @@ from gflowstate.database.connection import Database
 
 T = TypeVar("T")
 
-MARK = {"gflowstate": "console"}
 GRACE_SECONDS = 3.0
 
 
 def within(seconds: float, database: Database, query: Callable[[], T]) -> T | None:
-    """The query's result, or None if it has none in time. Its transaction must carry MARK."""
+    """The query's result, or None if it has none in time. It must have that timeout too."""
     answer = _begin(query)
-    try:
-        wait([answer], min(seconds, threading.TIMEOUT_MAX))
-        return answer.result() if answer.done() else None
-    finally:
-        if database.server and not answer.done():
-            threading.Thread(target=_end, args=[database, answer], daemon=False).start()
+    if wait([answer], min(seconds, threading.TIMEOUT_MAX)).done:
+        return answer.result()
+    if database.server:
+        threading.Thread(target=_end, args=[database, answer], daemon=False).start()
+    return None
 
 
 def _begin(work: Callable[[], T]) -> Future[T]:

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from packaging.requirements import Requirement
 
-from gflowstate.database.server import java, memory, store
+from gflowstate.database.server import java, local, memory, store
 from gflowstate.database.server.local import LocalServer
 from gflowstate.errors import DatabaseError, InputError
 from tests.support import ROOT
@@ -181,3 +181,11 @@ def test_each_platform_gets_a_numba_that_it_can_use(system, machine):
     (pin,) = numba((ROOT / "constraints.txt").read_text().splitlines())
     assert pin.version in accepted and not accepted.contains("0.63.0b1", prereleases=True)
     assert ("0.63.0" in accepted) == ((system, machine) != ("darwin", "x86_64"))
+
+
+def test_compose_plans_queries_as_the_private_server_does_and_creates_no_folder():
+    compose = (ROOT / "docker-compose.yml").read_text()
+    settings = local._settings(0, 0).splitlines()
+    ((name, value),) = [line.split("=") for line in settings if line.startswith("internal.cypher")]
+    assert f'NEO4J_{name.replace("_", "__").replace(".", "_")}: "{value}"' in compose
+    assert "create_host_path: false" in compose and (ROOT / "runs" / ".gitignore").exists()

@@ -1,3 +1,4 @@
-SHOW TRANSACTIONS YIELD metaData, currentQuery
-WHERE metaData.gflowstate IS NULL AND NOT coalesce(currentQuery, '') CONTAINS 'SHOW TRANSACTIONS'
+SHOW TRANSACTIONS YIELD status, currentQuery
+WHERE NOT status STARTS WITH 'Terminated'
+  AND NOT coalesce(currentQuery, '') CONTAINS 'SHOW TRANSACTIONS'
 RETURN count(*) AS transactions

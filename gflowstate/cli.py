@@ -34,6 +34,7 @@ AsJson = Annotated[bool, Option("--json", help="Print a JSON list.")]
 class Demo(StrEnum):
     grid = "grid"
     crystal = "crystal"
+    sequence = "sequence"
 
 
 class Format(StrEnum):

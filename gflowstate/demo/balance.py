@@ -44,7 +44,13 @@ class Sampler:
     """A softmax policy whose logits are sums of learned rows, one for each trait of a state."""
 
     def __init__(
-        self, successor: Array, allowed: Array, traits: Array, rate: float, seed: int
+        self,
+        successor: Array,
+        allowed: Array,
+        traits: Array,
+        rate: float,
+        seed: int,
+        log_z: float = 0.0,
     ) -> None:
         """`successor[state, action]` is the next state, or -1 where the action ends a trajectory."""
         self.rate = rate
@@ -52,15 +58,16 @@ class Sampler:
         self._successor, self._traits = successor, traits
         self._mask = np.where(allowed, 0.0, -np.inf)
         self._rows = Adam(np.zeros((traits.max() + 1, allowed.shape[1])))
-        self._log_z = Adam(np.zeros(1))
+        self._log_z = Adam(np.array([log_z]))
         self._evaluate()
 
     @property
     def log_z(self) -> float:
         return float(self._log_z.values[0])
 
-    def sample(self, size: int) -> Walks:
-        best = self.log_policy + self.random.gumbel(size=(size, *self.log_policy.shape))
+    def sample(self, size: int, shift: Array | float = 0.0) -> Walks:
+        """`shift` is added to each action's logit."""
+        best = self.log_policy + shift + self.random.gumbel(size=(size, *self.log_policy.shape))
         choice = best.argmax(axis=-1)  # a walk visits no state twice, so one draw for each will do
         state, walkers = np.zeros(size, int), np.arange(size)
         states = []

@@ -31,6 +31,7 @@ class CrystalTrainer:
                 successor[state, : len(children)] = children
                 allowed[state, len(children) :] = False
         self.sampler = Sampler(successor, allowed, np.arange(len(prefixes))[:, None], rate, seed)
+        self.config = {"intervals": INTERVALS, "batch": BATCH, "rate": rate, "seed": seed}
 
     def validation(self) -> dict[str, Any]:
         """Every structure, at lengths 0.05 Å apart."""

@@ -38,6 +38,14 @@ class GridTrainer:
             [self.cells + side * np.arange(dimensions), number + side * dimensions]
         )
         self.sampler = Sampler(successor, allowed, traits, rate, seed)
+        self.config = {
+            "side": side,
+            "dimensions": dimensions,
+            "floor": floor,
+            "batch": BATCH,
+            "rate": rate,
+            "seed": seed,
+        }
         self._backward = np.random.default_rng([seed, 1])  # so that rollouts do not change training
 
     def validation(self) -> dict[str, Any]:

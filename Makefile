@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench screenshots
+.PHONY: demo test lint bench faults screenshots
 
 demo: .venv/installed
 	$(BIN)/gflowstate demo $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: .venv/installed-dev
+	$(BIN)/python -m benchmarks.faults $(ARGS)
 
 screenshots: .venv/installed-dev
 	$(BIN)/python -m tests.support.screenshots

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from gflowstate.errors import GFlowStateError, InputError
 from gflowstate.progress import progress_bars
-from gflowstate.terminal import print_rows, printable, tell
+from gflowstate.terminal import print_diagnosis, print_rows, printable, tell
 
 if TYPE_CHECKING:
     from gflowstate.ingest.summary import Summary
@@ -29,6 +29,20 @@ app.add_typer(db, name="db")
 Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or any free port.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the URL.")]
 AsJson = Annotated[bool, Option("--json", help="Print a JSON list.")]
+Validation = Annotated[Path | None, Option(help="A table of states and their rewards.")]
+EnvironmentName = Annotated[
+    str | None,
+    Option(help="grid, vector, sequence, molecule, crystal, an entry point or file.py:Class."),
+]
+Column = Annotated[
+    list[str] | None, Option(metavar="FIELD=NAME", help="The column that holds a field.")
+]
+Condition = Annotated[
+    str | None, Option(metavar="METRIC", help="The metric that the sampler was conditioned on.")
+]
+Merge = Annotated[
+    bool | None, Option("--merge/--no-merge", help="Pool all of a folder's experiments.")
+]
 
 
 class Demo(StrEnum):
@@ -83,23 +97,14 @@ def import_(
     run: Annotated[
         str | None, Option(help="The run's name; by default the file's or folder's.")
     ] = None,
-    validation: Annotated[Path | None, Option(help="A table of states and their rewards.")] = None,
-    environment: Annotated[
-        str | None,
-        Option(help="grid, vector, sequence, molecule, crystal, an entry point or file.py:Class."),
-    ] = None,
-    column: Annotated[
-        list[str] | None, Option(metavar="FIELD=NAME", help="The column that holds a field.")
-    ] = None,
-    condition: Annotated[
-        str | None, Option(metavar="METRIC", help="The metric that the sampler was conditioned on.")
-    ] = None,
+    validation: Validation = None,
+    environment: EnvironmentName = None,
+    column: Column = None,
+    condition: Condition = None,
     config: Annotated[
         list[str] | None, Option(metavar="K=V", help="Add to the run's config. V is JSON, or text.")
     ] = None,
-    merge: Annotated[
-        bool | None, Option("--merge/--no-merge", help="Pool all of a folder's experiments.")
-    ] = None,
+    merge: Merge = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite the run of this name.")] = False,
     follow: Annotated[bool, Option("--follow", help="Keep importing as the log grows.")] = False,
 ) -> None:
@@ -250,20 +255,30 @@ def delete(run: str, yes: Annotated[bool, Option("--yes", help="Do not ask.")] =
 
 
 @app.command()
-def diagnose(run: str, as_json: AsJson = False) -> None:
-    """Say what happened in a run, and what went wrong."""
-    from gflowstate.run import open_run
+def diagnose(
+    run: Annotated[str, Argument(metavar="RUN|PATH", help="An imported run, or a log.")],
+    as_json: AsJson = False,
+    check: Annotated[bool, Option("--check", help="Exit with 1 if there is a warning.")] = False,
+    validation: Validation = None,
+    environment: EnvironmentName = None,
+    column: Column = None,
+    condition: Condition = None,
+    merge: Merge = None,
+) -> None:
+    """Say whether training worked and, if not, why. A log needs no database."""
+    from gflowstate import open_run, read_log
 
-    opened = open_run(run).pinned()
-    findings = opened.diagnose().to_dict("records")
-    opened.snapshot().environment.report()
-    if as_json:
-        print(json.dumps(findings, indent=2))
+    columns = dict(_pair(given, "--column") for given in column or [])
+    options = (validation, environment, condition, columns, merge)
+    if any(options) or _is_log(run):
+        opened = read_log(run, *options[:3], columns=columns, merge=bool(merge))
     else:
-        print(
-            "\n\n".join(f"{f['kind']}: {printable(f['message'])}" for f in findings)
-            or "No findings."
-        )
+        opened = open_run(run).pinned()
+    found = opened.diagnosis()
+    opened.snapshot().environment.report()
+    print_diagnosis(found, as_json)
+    if check and any(finding.severity == "warning" for finding in found.findings):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -305,6 +320,20 @@ def status() -> None:
     )
     if configured_address():
         print("NEO4J_URI is set, so other commands use that server instead.")
+
+
+def _is_log(given: str) -> bool:
+    """A name that is both a folder here and a run means the run, if its server is up anyway."""
+    from gflowstate.database.catalogue import find_run
+    from gflowstate.database.connection import connect
+
+    path = Path(given)
+    if not path.is_dir() or path.name != given:
+        return path.exists() or (path.parent.name != "" and path.parent.is_dir())
+    try:
+        return find_run(connect(start=False), given) is None
+    except GFlowStateError:
+        return True
 
 
 def _source_of(name: str) -> str | None:

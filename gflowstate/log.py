@@ -1,17 +1,30 @@
 """A run as DataFrames, by the methods that need its columns alone."""
 
 import logging
-from dataclasses import asdict, fields
+from collections.abc import Hashable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from gflowstate.analysis import diagnosis, health, hexagons, ranking, regions, statistics
+from gflowstate.analysis import (
+    actions,
+    balance,
+    decisions,
+    diagnosis,
+    health,
+    hexagons,
+    parts,
+    ranking,
+    regions,
+    sampling,
+    statistics,
+)
 from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.diagnosis import Diagnosis, Finding
 from gflowstate.analysis.hexagons import ACROSS
-from gflowstate.analysis.statistics import Ints
+from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
 from gflowstate.ingest import reading
@@ -23,7 +36,8 @@ from gflowstate.terminal import printable
 
 Iterations = tuple[float | None, float | None] | None
 
-FROZEN_TRANSITIONS = 5
+PROBED_OBJECTS = 20
+WEIGHED_SAMPLES = 20_000
 
 
 def read_log(
@@ -135,8 +149,9 @@ class LoggedRun:
                 pc.rank(columns.text_column(columns.objects[objects]), tiebreaker="min")
             )
 
-        # Rewards too small for a float still have their order as logs.
-        score = samples["log_reward" if metric == "reward" else metric].to_numpy()
+        score = (
+            statistics.reward_order(samples) if metric == "reward" else samples[metric].to_numpy()
+        )
         iteration = samples["iteration"].to_numpy()
         ranks = ranking.rank(
             iteration, lines, score if lowest else -score, text_order, top, cumulative
@@ -168,7 +183,7 @@ class LoggedRun:
         grid, bin_of = binned(snapshot, across, neighbours)
         estimates = _estimates(columns, span).drop_duplicates("object", keep="last")
         table = hexagons.bin_table(
-            columns.within(span), columns.validation, bin_of, columns.metrics, estimates
+            snapshot.levelled(span), columns.validation, bin_of, columns.metrics, estimates
         )
         centres = grid.centres(table["bin"].to_numpy())
         table.insert(1, "x", centres[:, 0])
@@ -188,30 +203,140 @@ class LoggedRun:
             raise InputError("window must be at least 1.")
         snapshot = self.snapshot()
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
-        first_seen = np.full(len(columns.objects), np.iinfo(np.int64).max)
-        np.minimum.at(first_seen, columns.samples["object"], columns.iteration)
-        bin_of = binned(snapshot, ACROSS, None)[1] if snapshot.info.validation else first_seen[:0]
-        table = health.health_table(
-            columns.within(span), first_seen, columns.validation, bin_of, span, window
+        bin_of = (
+            binned(snapshot, ACROSS, None)[1] if snapshot.info.validation else columns.objects[:0]
         )
+        table = health.health_table(columns, snapshot.levelled(span), bin_of, span, window)
         return health.with_validation_correlation(table, _estimates(columns, span))
 
-    def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
-        """What happened, in order of iteration."""
+    def actions(self, by: str = "action", iterations: Iterations = None) -> pd.DataFrame:
+        """A row per action, or with `by="kind"` per kind of action, most taken first.
+
+        `bias` is the nats by which the policy over-favours it, and `reward_effect` those that each
+        use adds to the log reward, both against the typical action. `deepest` counts from 0.
+        """
+        if by not in ("action", "kind"):
+            raise InputError(f"by must be action or kind, not {by!r}.")
+        snapshot = self.snapshot()
+        columns = snapshot.columns
+        labels = actions.Labels.of(
+            columns, snapshot.environment.action_kind if by == "kind" else None
+        )
+        steps = actions.SampleSteps(columns, snapshot.levelled(columns.span(iterations)))
+        return actions.action_table(steps, labels)
+
+    def parts(self, limit: int = 20, iterations: Iterations = None) -> pd.DataFrame:
+        """Motifs, fragments or compositions; those that explain most of the reward first.
+
+        `share` is of the samples, and `target_share` what it should be. `reward_effect` is the
+        nats that the part adds to the log reward.
+        """
+        if limit < 1:
+            raise InputError("limit must be at least 1.")
+        snapshot = self.snapshot()
+        found = parts_of(snapshot, snapshot.columns.span(iterations), limit)
+        return parts.part_table(found, _can_weigh(snapshot, found.samples))
+
+    def attribute_names(self) -> list[str]:
+        """The attributes by which objects and states can be grouped."""
+        snapshot = self.snapshot()
+        texts = snapshot.columns.texts_of(snapshot.columns.objects[:PROBED_OBJECTS])
+        named = (name for text in texts for name in snapshot.environment.attributes(text))
+        return list(dict.fromkeys(map(str, named)))
+
+    def groups(self, attribute: str, iterations: Iterations = None) -> pd.DataFrame:
+        """A row per value of one of the environment's attributes, most sampled first."""
+        snapshot = self.snapshot()
+        samples = snapshot.levelled(snapshot.columns.span(iterations))
+        group, values = pd.factorize(
+            attribute_of(snapshot, attribute)[samples["object"]], use_na_sentinel=False
+        )
+        rows, on_policy = np.arange(len(samples)), _can_weigh(snapshot, samples)
+        table = parts.share_table(samples, rows, group, len(values), on_policy)
+        table.insert(0, "group", values)
+        table["reward"] = statistics.mean_reward(group, samples, len(values))
+        return table.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
+
+    def decisions(self, iterations: Iterations = None) -> pd.DataFrame:
+        """The policy's `probability` of each choice, beside that which the rewards ask: `wanted`.
+
+        The state with the most `blame` comes first. This needs a policy that barely moves, so if
+        it moves, only the range's final window is used.
+        """
+        columns = self.snapshot().columns
+        span = columns.span(iterations)
+        steps = actions.SampleSteps(columns, columns.within(span))
+        if not decisions.is_steady(steps):
+            steps = actions.SampleSteps(columns, columns.within(balance.final_span(columns, span)))
+        table = transitions.described(columns, decisions.decision_table(steps).drop(columns="key"))
+        return table.rename(columns={"source": "state"})
+
+    def diagnosis(self, iterations: Iterations = None) -> Diagnosis:
+        """The verdict and the findings as objects, with each finding's samples and evidence."""
         snapshot = self.snapshot()
         span = snapshot.columns.span(iterations)
-        varied = transitions.scores(snapshot, transitions.Measure(span, "variance"))
-        varied = varied[~np.isnan(varied)]
-        largest = varied.max() if len(varied) >= FROZEN_TRANSITIONS else None
-        findings = diagnosis.diagnose(_evidence(snapshot, span, largest))
-        names = [field.name for field in fields(diagnosis.Finding)]
-        return pd.DataFrame(map(asdict, findings), columns=names)
+        return snapshot.remember(
+            ("diagnosis", span), lambda: diagnosis.diagnose(_subject(snapshot, span))
+        )
 
-    def milestones(self) -> list[diagnosis.Finding]:
+    def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
+        """A row per finding: the warnings, and then the notes in order of iteration."""
+        return diagnosis.finding_table(self.diagnosis(iterations).findings)
+
+    def summary(self, iterations: Iterations = None) -> pd.DataFrame:
+        """One row: the `verdict` and its `reason`, and the figures of the final window."""
+        snapshot = self.snapshot()
+        columns, found = snapshot.columns, LoggedRun(snapshot).diagnosis(iterations)
+        span = columns.span(iterations)
+        first, last = balance.final_span(columns, span)
+        final, every = snapshot.levelled((first, last)), columns.within(span)
+        row = {
+            "verdict": found.verdict,
+            "reason": found.reason,
+            "warnings": sum(finding.severity == "warning" for finding in found.findings),
+            "first": first,
+            "last": last,
+            "on_policy": found.on_policy,
+            "spread": found.spread,
+            **health.balance_figures(columns, final, np.zeros(len(final), int), 1),
+            **health.top_rewards(every, np.zeros(len(every), int), 1),
+            "modes": found.modes,
+        }
+        return pd.DataFrame(row)
+
+    def milestones(self) -> list[Finding]:
         """The whole run's discoveries and collapses alone, which is quicker."""
         snapshot = self.snapshot()
-        evidence = _evidence(snapshot, snapshot.columns.span(), None)
-        return list(diagnosis.exploration.findings(evidence))
+        return diagnosis.milestones(_subject(snapshot, snapshot.columns.span()))
+
+
+def parts_of(snapshot: Snapshot, span: Span, limit: int) -> parts.Parts:
+    def find() -> parts.Parts:
+        return parts.find_parts(
+            snapshot.columns, snapshot.levelled(span), snapshot.environment, limit
+        )
+
+    return snapshot.remember(("parts", span, limit), find)
+
+
+def attribute_of(snapshot: Snapshot, attribute: str) -> np.ndarray:
+    """Each object's value."""
+    if attribute not in (names := LoggedRun(snapshot).attribute_names()):
+        known = ", ".join(map(repr, names)) or "none"
+        raise InputError(f"The environment names no attribute {attribute!r}. It has: {known}.")
+
+    def read() -> np.ndarray:
+        texts = snapshot.columns.texts_of(snapshot.columns.objects)
+        values = (snapshot.environment.attributes(text).get(attribute) for text in texts)
+        return np.fromiter((x if isinstance(x, Hashable) else str(x) for x in values), object)
+
+    return snapshot.remember(("attribute", attribute), read)
+
+
+def _can_weigh(snapshot: Snapshot, samples: pd.DataFrame) -> bool:
+    """Weights lead to the target only from samples that follow the logged policy."""
+    steps = actions.SampleSteps(snapshot.columns, samples.iloc[-WEIGHED_SAMPLES:])
+    return sampling.judge(steps, bool(snapshot.environment.precisions)).on_policy is not False
 
 
 def sample_table(columns: Columns, samples: pd.DataFrame) -> pd.DataFrame:
@@ -250,15 +375,12 @@ def similar_objects(snapshot: Snapshot) -> Ints:
     return snapshot.remember("similar", compute)
 
 
-def _evidence(snapshot: Snapshot, span: Span, variance: float | None) -> diagnosis.Evidence:
-    columns = snapshot.columns
-    return diagnosis.Evidence(
-        columns=columns,
-        samples=columns.within(span).sort_values("iteration", kind="stable"),
-        earlier=columns.within((columns.span()[0], span[0] - 1)),
-        points=projections.projection(snapshot, None).points,
-        largest_variance=variance,
-        continuous=bool(snapshot.environment.precisions),
+def _subject(snapshot: Snapshot, span: Span) -> diagnosis.Subject:
+    def points() -> Floats:
+        return projections.projection(snapshot, None).points
+
+    return diagnosis.Subject(
+        snapshot.columns, snapshot.environment, span, snapshot.levelled(span), points
     )
 
 

@@ -17,8 +17,6 @@ from gflowstate.progress import Progress, silent
 from gflowstate.queries import neighbours, trajectories, transitions
 from gflowstate.queries.snapshot import Snapshot
 
-PROBED_OBJECTS = 20
-
 
 def open_run(name: str) -> "Run":
     """The imported run of this name. It follows later imports by itself."""
@@ -115,13 +113,6 @@ class Run(LoggedRun):
         ids = np.flatnonzero(mask)
         states = pd.Series(trajectories.states(snapshot, ids), dtype=object)
         return pd.DataFrame({"sample": ids, "iteration": columns.iteration[ids], "states": states})
-
-    def attribute_names(self) -> list[str]:
-        """The attributes by which states can be grouped."""
-        snapshot = self.snapshot()
-        texts = snapshot.columns.texts_of(snapshot.columns.objects[:PROBED_OBJECTS])
-        named = (name for text in texts for name in snapshot.environment.attributes(text))
-        return list(dict.fromkeys(map(str, named)))
 
     def coarsened(
         self, precision: int | None = None, group: str | None = None, progress: Progress = silent

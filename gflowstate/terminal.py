@@ -2,7 +2,10 @@
 
 import json
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gflowstate.analysis.diagnosis import Diagnosis
 
 UNFOLDED = 24
 """A terminal's columns are folded to fit it, but not below this width."""
@@ -33,6 +36,20 @@ def print_rows(rows: list[dict[str, Any]], columns: list[str], as_json: bool) ->
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = max(console.width, least)  # or rich would cut cells
     console.print(table)
+
+
+def print_diagnosis(found: "Diagnosis", as_json: bool) -> None:
+    """As JSON, the findings are a list, and the verdict goes to stderr."""
+    from gflowstate.analysis.diagnosis import finding_table
+
+    verdict = f"Verdict: {found.verdict}. {found.reason}"
+    if as_json:
+        tell(verdict)
+        table = finding_table(found.findings).astype(object)
+        print(json.dumps(table.where(table.notna(), None).to_dict("records"), indent=2))
+        return
+    findings = (f"[{one.severity}] {one.kind}: {one.message}" for one in found.findings)
+    print(*map(printable, [verdict, *findings]), sep="\n\n")
 
 
 def printable(text: str) -> str:

@@ -210,12 +210,14 @@ class Columns:
     def in_range(self, span: Span) -> Mask:
         return (self.iteration >= span[0]) & (self.iteration <= span[1])
 
-    def within(self, span: Span) -> pd.DataFrame:
+    def within(self, span: Span, samples: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Of `samples`, or another table with a row for each."""
+        samples = self.samples if samples is None else samples
         rows = np.flatnonzero(self.in_range(span))
         # A log in order gives a slice, which copies nothing.
         if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
-            return self.samples.iloc[rows[0] : rows[-1] + 1]
-        return self.samples.iloc[rows]
+            return samples.iloc[rows[0] : rows[-1] + 1]
+        return samples.iloc[rows]
 
     @cached_property
     def step_counts(self) -> Ints:

@@ -1,86 +1,131 @@
 """Figures that describe training, per window of iterations."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import statistics
+from gflowstate.analysis import balance, statistics
+from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.hexagons import NOWHERE
-from gflowstate.analysis.statistics import Floats, Ints
+from gflowstate.analysis.statistics import Ints
 
 WINDOWS = 50
 TOP_OBJECTS = 10
 
 
+def windows(iterations: Ints, span: Span, width: int | None) -> tuple[Ints, Ints]:
+    """The first and last iteration of each window.
+
+    Without a width they hold equally many logged iterations, and the first takes the few left over.
+    """
+    if width:
+        firsts = span[0] + np.unique((iterations - span[0]) // width) * width
+        return firsts, np.minimum(firsts + width - 1, span[1])
+    logged = np.unique(iterations)
+    least = max(1, round(len(logged) / WINDOWS))
+    size = min(range(least, least + least // 2 + 1), key=lambda n: len(logged) % n / n)
+    lasts = logged[size - 1 + len(logged) % size :: size]
+    return np.append(span[0], lasts + 1)[:-1], lasts
+
+
 def health_table(
-    samples: pd.DataFrame,
-    first_seen: Ints,
-    validation: pd.DataFrame,
-    bin_of: Ints,
-    span: tuple[int, int],
-    window: int | None,
+    columns: Columns, samples: pd.DataFrame, bin_of: Ints, span: Span, width: int | None
 ) -> pd.DataFrame:
-    """One row per window that has samples. `first_seen` and `bin_of` are indexed by object."""
-    first, last = span
-    width = window or max(1, -(-(last - first) // WINDOWS))
-    # The last iteration joins the last window rather than standing alone, unless widths are set.
-    index = (samples["iteration"].to_numpy() - first) // width
-    final = (last - first) // width if window else max(0, last - first - (width > 1)) // width
-    group, numbers = pd.factorize(np.minimum(index, final), sort=True)
-    size = len(numbers)
-    starts = first + numbers * width
-    table = pd.DataFrame(
-        {"first": starts, "last": np.where(numbers == final, last, starts + width - 1)}
-    )
-    table["samples"] = np.bincount(group, minlength=size)
-    for name in ("loss", "reward"):
-        table[name] = statistics.mean(group, samples[name], size)
-    rewards = statistics.floats(samples["reward"])
-    found = pd.DataFrame(
-        {
-            "window": group,
-            "object": samples["object"].to_numpy(),
-            "reward": np.where(np.isfinite(rewards), rewards, np.nan),
-        }
-    )
-    objects = (
-        found.groupby(["window", "object"], sort=False)["reward"].agg(["size", "max"]).reset_index()
-    )
-    of = objects["window"].to_numpy()
-    table["objects"] = np.bincount(of, minlength=size)
-    table["new_objects"] = np.bincount(
-        of[first_seen[objects["object"]] >= starts[of]], minlength=size
-    )
-    table["effective_objects"] = statistics.effective_number(of, objects["size"], size)
-    best = objects.sort_values("max", ascending=False).groupby("window").head(TOP_OBJECTS)
-    table["top_reward"] = statistics.mean(best["window"].to_numpy(), best["max"], size)
-    log_reward, d = samples["log_reward"], statistics.discrepancy(samples)
-    flow = statistics.log_flow(samples)
+    """One row per window that has samples. `bin_of` is indexed by object."""
+    firsts, lasts = windows(samples["iteration"].to_numpy(), span, width)
+    group, size = np.searchsorted(lasts, samples["iteration"]), len(lasts)
+    table = {"first": firsts, "last": lasts, "samples": np.bincount(group, minlength=size)}
+    table["loss"] = statistics.mean(group, samples["loss"], size)
+    table["reward"] = statistics.mean_reward(group, samples, size)
+    table["log_reward"] = statistics.mean(group, samples["log_reward"], size)
+    table |= _of_objects(columns, samples, group, firsts)
+    log_reward, flow = samples["log_reward"], statistics.log_flow(samples)
     table["correlation"], table["slope"] = statistics.regression(group, log_reward, flow, size)
     table["correlation_forward"] = statistics.regression(
         group, log_reward, samples["log_pf"], size
     )[0]
-    table["d_variance"] = statistics.variance(group, d, size)
-    table["log_z"] = statistics.log_mean_exp(group, np.where(np.isfinite(flow), -d, np.nan), size)
-    table["reward_covered"], table["total_variation"] = _against(validation, bin_of, found, size)
-    return table
+    table |= balance_figures(columns, samples, group, size)
+    table |= _against(columns.validation, bin_of, samples["object"].to_numpy(), group, size)
+    for name in columns.metrics:
+        taken = name in table or name == "correlation_validation"
+        table[f"metrics.{name}" if taken else name] = statistics.mean(group, samples[name], size)
+    return pd.DataFrame(table)
+
+
+def balance_figures(
+    columns: Columns, samples: pd.DataFrame, group: Ints, size: int
+) -> dict[str, Any]:
+    """Those that follow from d. Each condition has a log Z of its own, so there is none in all."""
+    d = np.where(np.isfinite(statistics.log_flow(samples)), statistics.discrepancy(samples), np.nan)
+    own = (
+        statistics.discrepancy(columns.samples.iloc[samples["sample"]]) if columns.conditions else d
+    )
+    log_z = statistics.log_mean_exp(group, -d, size)
+    return {
+        "d_variance": statistics.variance(group, d, size),
+        "ess": balance.effective_share(group, d, size),
+        "elbo": statistics.mean(group, -own, size),
+        "log_z": np.full(size, np.nan) if columns.conditions else log_z,
+    }
+
+
+def top_rewards(samples: pd.DataFrame, group: Ints, size: int) -> dict[str, Any]:
+    """The mean over each group's best distinct objects."""
+    order = np.argsort(-statistics.reward_order(samples), kind="stable")
+    ranked = samples[["object", "reward", "log_reward"]].assign(group=group).iloc[order]
+    ranked = ranked[ranked["log_reward"] < np.inf].drop_duplicates(["group", "object"])
+    best = ranked.groupby("group").head(TOP_OBJECTS)
+    return {
+        "top_reward": statistics.mean_reward(best["group"].to_numpy(), best, size),
+        "top_log_reward": statistics.mean(best["group"].to_numpy(), best["log_reward"], size),
+    }
+
+
+def _of_objects(
+    columns: Columns, samples: pd.DataFrame, group: Ints, firsts: Ints
+) -> dict[str, Any]:
+    size, first_seen = len(firsts), np.full(len(columns.objects), np.iinfo(np.int64).max)
+    np.minimum.at(first_seen, columns.samples["object"], columns.iteration)
+    pairs, counts = np.unique(group * len(first_seen) + samples["object"], return_counts=True)
+    window, objects = np.divmod(pairs, len(first_seen))
+    return {
+        "objects": np.bincount(window, minlength=size),
+        "new_objects": np.bincount(window[first_seen[objects] >= firsts[window]], minlength=size),
+        "effective_objects": statistics.effective_number(window, counts, size),
+        **top_rewards(samples, group, size),
+    }
 
 
 def _against(
-    validation: pd.DataFrame, bin_of: Ints, found: pd.DataFrame, size: int
-) -> tuple[Floats, Floats]:
-    validation = validation[bin_of[validation["object"]] != NOWHERE]
+    validation: pd.DataFrame, bin_of: Ints, objects: Ints, group: Ints, size: int
+) -> dict[str, Any]:
+    """Each beside what a perfect sampler would read with as many samples."""
+    names = [f"{n}{p}" for n in ("reward_covered", "total_variation") for p in ("", "_perfect")]
+    validation = validation[
+        (bin_of[validation["object"]] != NOWHERE) & np.isfinite(validation["log_reward"])
+    ]
     if validation.empty:
-        return np.full(size, np.nan), np.full(size, np.nan)
+        return dict.fromkeys(names, np.full(size, np.nan))
+    from scipy.special import gammaln, xlogy
+
     place, ids = pd.factorize(bin_of)
-    target = np.bincount(
-        place[validation["object"]], statistics.shares(validation["log_reward"]), len(ids)
+    shares = statistics.shares(validation["log_reward"])
+    target = np.minimum(1, np.bincount(place[validation["object"]], shares, len(ids)))
+    counts = np.bincount(group * len(ids) + place[objects], minlength=size * len(ids))
+    counts = counts.reshape(size, len(ids)) * (ids != NOWHERE)
+    n = counts.sum(axis=1, keepdims=True)
+    # De Moivre's formula for the mean absolute deviation of a binomial count, here halved.
+    k = np.floor(n * target) + 1
+    ways = gammaln(n + 1) - gammaln(k) - gammaln(n - k + 1)
+    deviation = np.exp(ways + xlogy(k, target) + xlogy(np.maximum(n - k + 1, 0), 1 - target))
+    figures = (
+        (counts > 0) @ target,
+        (1 - (1 - target) ** n) @ target,
+        np.abs(statistics.ratio(counts, n) - target).sum(axis=1) / 2,
+        statistics.ratio(deviation.sum(axis=1), n[:, 0]),
     )
-    cells = found["window"].to_numpy() * len(ids) + place[found["object"]]
-    counts = np.bincount(cells, minlength=size * len(ids)).reshape(size, len(ids)) * (
-        ids != NOWHERE
-    )
-    sampled = statistics.ratio(counts, counts.sum(axis=1, keepdims=True))
-    return (counts > 0) @ target, np.abs(sampled - target).sum(axis=1) / 2
+    return dict(zip(names, figures, strict=True))
 
 
 def estimate_probabilities(rollouts: pd.DataFrame) -> pd.DataFrame:

@@ -77,7 +77,8 @@ def bin_table(
         place[np.bincount(sampled, minlength=len(place)) > 0], minlength=size
     )
     table["validation"] = np.bincount(reference, minlength=size)
-    for name in ("reward", "log_reward", "loss", *metrics):
+    table["reward"] = statistics.mean_reward(group, samples, size)
+    for name in ("log_reward", "loss", *metrics):
         table[name] = statistics.mean(group, samples[name], size)
     log_reward = samples["log_reward"]
     table["correlation"] = statistics.regression(

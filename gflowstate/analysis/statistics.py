@@ -11,6 +11,7 @@ Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 CORRELATION_SAMPLES = 10
+LARGEST_LOG = 708.0
 
 
 def floats(column: Any) -> Floats:
@@ -27,6 +28,22 @@ def mean(group: Ints, values: Any, size: int) -> Floats:
     known = np.isfinite(values)
     total = np.bincount(group[known], values[known], size)
     return ratio(total, np.bincount(group[known], minlength=size))
+
+
+def mean_reward(group: Ints, table: pd.DataFrame, size: int) -> Floats:
+    """Infinite where a reward is too large for a float, rather than the mean of the others."""
+    too_large = np.isinf(floats(table["reward"])) & np.isfinite(floats(table["log_reward"]))
+    return np.where(marked(group[too_large], size), np.inf, mean(group, table["reward"], size))
+
+
+def reward_order(table: pd.DataFrame) -> Floats:
+    """Numbers that sort as the rewards do. Those beyond a float's range have their order as logs."""
+    with np.errstate(divide="ignore"):
+        logs = np.log(floats(table["reward"]))
+    given = floats(table["log_reward"])
+    beyond = np.where(logs > 0, np.maximum(given, LARGEST_LOG), np.minimum(given, -LARGEST_LOG))
+    # Rewards this close to 0 have lost most of their digits.
+    return np.where(np.abs(logs) > LARGEST_LOG, beyond, logs)
 
 
 def variance(group: Ints, values: Floats, size: int) -> Floats:

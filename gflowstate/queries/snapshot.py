@@ -5,9 +5,11 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
+import pandas as pd
 from cachetools import LRUCache
 
-from gflowstate.analysis.columns import Columns
+from gflowstate.analysis import balance
+from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.histories import StepIndex
 from gflowstate.analysis.statistics import spaced
 from gflowstate.database.catalogue import RunInfo
@@ -60,6 +62,11 @@ class Snapshot:
     @property
     def index(self) -> StepIndex:
         return self.remember("index", lambda: StepIndex(self.columns, self.columns.span()), True)
+
+    def levelled(self, span: Span) -> pd.DataFrame:
+        """The samples in range, with probabilities taken relative to their condition."""
+        every = self.remember("levelled", lambda: balance.levelled(self.columns), lasting=True)
+        return self.columns.within(span, every)
 
     def ask_graph(self, name: str, /, **parameters: Any) -> list[Any] | None:
         """The `rows` that a query returns, or None unless the graph held this version throughout.

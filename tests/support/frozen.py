@@ -18,6 +18,8 @@ def thaw(database, version, name, **changes):
 
     def create(query, properties, **parameters):
         renamed = {key: own.get(key, value) for key, value in properties.items()}
+        if "data" in properties:  # a block's name is its own
+            renamed["name"] = properties["name"]
         if "info" in renamed:
             info = json.loads(renamed["info"])
             renamed["info"] = json.dumps({key: own.get(key, x) for key, x in info.items()})

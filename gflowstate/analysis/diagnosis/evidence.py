@@ -1,5 +1,6 @@
-"""What the checks read, and what they return."""
+"""What the checks read. Each piece is computed once, when a check first asks for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,38 +8,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.columns import Columns
+from gflowstate.analysis import balance, sampling, statistics
+from gflowstate.analysis.actions import SampleSteps
+from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.diagnosis.finding import Exhibit, Finding, exhibit
+from gflowstate.analysis.diagnosis.variation import Variation, find_variation
+from gflowstate.analysis.parts import Describer, Parts, find_parts
 from gflowstate.analysis.statistics import Floats, Ints
-from gflowstate.errors import shorten
 
-FINAL_SHARE = 0.1
-FINAL_SAMPLES = 500
-"""The final window is this share of the iterations, widened to this many samples if the run has
-twice as many."""
+FEWEST_SAMPLES = 10
+CONVERGED_SPREAD = 0.7
+"""The largest standard deviation of d, in nats: a typical trajectory is within a factor of 2."""
+CONVERGED_ESS = 0.35
+SPARED_WEIGHTS = 0.002
+"""The verdict's `ess` leaves out this share of the largest weights, and at least two."""
+WINDOW_SAMPLES = 100
+MOST_WINDOWS = 50
+STEP_BUDGET = 400_000
+"""Checks on steps read about this many, from the end of the run."""
+SPARSE_SINGLES = 0.8
+"""Objects count as not revisited if this share of them was sampled once."""
 NAMED_STATES = 50
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: str
-    first: int
-    last: int
-    message: str
-    states: list[str]
+NAMED_PARTS = 12
 
 
 @dataclass
-class Evidence:
+class Subject:
     columns: Columns
+    describer: Describer
+    span: Span
     samples: pd.DataFrame
-    """Those in range, in order of iteration."""
-    earlier: pd.DataFrame
-    """The samples from before the range."""
-    points: Floats
+    """Those in range, relative to their condition."""
+    points: Callable[[], Floats]
     """The leading principal components of each object's features."""
-    largest_variance: float | None
-    """Among forward transitions taken in several iterations, if there are enough of them."""
-    continuous: bool
+
+
+class Evidence(Subject):
+    """Its samples are only those that were logged soundly, in order of iteration."""
 
     @cached_property
     def iteration(self) -> Ints:
@@ -49,28 +55,137 @@ class Evidence:
         return self.samples["object"].to_numpy(np.int64)
 
     @cached_property
-    def log_reward(self) -> Floats:
-        """Each object's latest; NaN if it is only sampled after the range."""
-        latest = np.full(len(self.points), np.nan)
-        for table in (self.columns.validation, self.earlier, self.samples):
-            known = table[table["log_reward"] < np.inf]
-            latest[known["object"].to_numpy()] = known["log_reward"].to_numpy()
-        return latest
+    def final(self) -> slice:
+        """The rows of the final window."""
+        first = balance.final_span(self.columns, self.span)[0]
+        start = min(np.searchsorted(self.iteration, first), len(self.iteration) - 1)
+        return slice(int(start), len(self.iteration))
+
+    @property
+    def during(self) -> str:
+        return f"In iterations {self.iteration[self.final.start]:,} to {self.iteration[-1]:,}"
 
     @cached_property
-    def final(self) -> pd.DataFrame:
-        first, last = self.iteration[[0, -1]]
-        enough = self.iteration[-max(1, min(FINAL_SAMPLES, len(self.iteration) // 2))]
-        return self.samples.iloc[
-            int(np.searchsorted(self.iteration, min(last - FINAL_SHARE * (last - first), enough))) :
-        ]
+    def variation(self) -> Variation:
+        return find_variation(self.columns, self.samples, self.final)
 
-    def name(self, objects: Any, most: int = 3) -> str:
-        return ", ".join(
-            shorten(text, 40) or "''"
-            for text in self.columns.object_texts(np.asarray(objects)[:most])
+    @cached_property
+    def d(self) -> Floats:
+        """With noisy rewards replaced by their object's mean."""
+        with np.errstate(invalid="ignore"):
+            return statistics.log_flow(self.samples) - self.variation.log_reward
+
+    @cached_property
+    def judged(self) -> Ints:
+        """The rows of the final window whose d is known."""
+        return self.final.start + np.flatnonzero(np.isfinite(self.d[self.final]))
+
+    @cached_property
+    def undecidable(self) -> str:
+        """Why d says nothing about this run; empty if it does."""
+        for name in ("log_pf", "log_pb"):
+            if self.columns.samples[name].isna().all():
+                return f"the log has no {name}"
+        if len(self.judged) < FEWEST_SAMPLES:
+            if self.columns.conditions and len(self.iteration) >= FEWEST_SAMPLES:
+                return "too few samples share a condition, and no log_z metric gives its level"
+            return f"fewer than {FEWEST_SAMPLES} samples have known probabilities and rewards"
+        if self.variation.hidden:
+            return "the rewards seem to depend on a condition that is not declared"
+        return ""
+
+    def spread_in(self, rows: Any) -> float:
+        """Of d, less what the noise of the rewards accounts for."""
+        noise = self.variation.noise_left[rows].mean()
+        return float(np.sqrt(np.maximum(0, balance.spread(self.d[rows]) ** 2 - noise)))
+
+    @cached_property
+    def spread(self) -> float:
+        return self.spread_in(self.judged)
+
+    @cached_property
+    def is_far(self) -> bool:
+        """Whether the final window's d is too uneven, or a few trajectories lack most of the flow."""
+        d = np.sort(self.d[self.judged])[max(2, int(SPARED_WEIGHTS * len(self.judged))) :]
+        ess = balance.effective_share(np.zeros(len(d), int), d, 1)[0]
+        is_noisy = self.variation.noise_left[self.judged].mean() > 0.05
+        return bool(self.spread > CONVERGED_SPREAD or (ess < CONVERGED_ESS and not is_noisy))
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Of windows of whole iterations with about equally many samples, as rows."""
+        count = np.clip(len(self.iteration) // WINDOW_SAMPLES, 1, MOST_WINDOWS)
+        starts = self.iteration[np.arange(count) * len(self.iteration) // count]
+        return np.append(np.unique(np.searchsorted(self.iteration, starts)), len(self.iteration))
+
+    @cached_property
+    def window(self) -> Ints:
+        """Of each sample."""
+        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        return np.array(
+            [self.spread_in(slice(a, b)) for a, b in zip(self.edges, self.edges[1:], strict=False)]
         )
 
-    def finding(self, kind: str, first: Any, last: Any, message: str, objects: Any) -> Finding:
-        named = pd.unique(np.asarray(objects, np.int64))[:NAMED_STATES]
-        return Finding(kind, int(first), int(last), message, self.columns.object_texts(named))
+    @cached_property
+    def levels(self) -> Floats:
+        """The mean of d in each window. On-policy, it rises as the policy leaves the target."""
+        parts = (d[np.isfinite(d)] for d in np.split(self.d, self.edges[1:-1]))
+        return np.array([balance.clipped(d).mean() if len(d) else np.nan for d in parts])
+
+    def curve(self, title: str, series: dict[str, Any], level: float | None = None) -> Exhibit:
+        """Of values for each window."""
+        middles = self.iteration[(self.edges[:-1] + self.edges[1:]) // 2]
+        return exhibit("lines", title, {"Iteration": middles, **series}, level)
+
+    def steps_of(self, rows: Any, budget: int = STEP_BUDGET) -> SampleSteps:
+        """Of as many of the last of these rows as the budget allows."""
+        samples = self.samples.iloc[rows]
+        behind = samples["step_count"].to_numpy()[::-1].cumsum()
+        kept = max(FEWEST_SAMPLES, int(np.searchsorted(behind, budget, side="right")))
+        return SampleSteps(self.columns, samples.iloc[-kept:])
+
+    @cached_property
+    def late_steps(self) -> SampleSteps:
+        """Of the second half of the samples, and at least of the final window."""
+        return self.steps_of(slice(min(self.final.start, len(self.iteration) // 2), None))
+
+    @property
+    def continuous(self) -> bool:
+        return bool(self.describer.precisions)
+
+    @cached_property
+    def sampling(self) -> sampling.Sampling:
+        return sampling.judge(self.late_steps, self.continuous)
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        counts = np.bincount(self.objects)
+        return bool((counts == 1).sum() > SPARSE_SINGLES * (counts > 0).sum())
+
+    @cached_property
+    def parts(self) -> Parts:
+        return find_parts(self.columns, self.samples, self.describer, NAMED_PARTS)
+
+    def numbers(self, rows: Any) -> Ints:
+        return np.asarray(self.samples["sample"].to_numpy()[rows])
+
+    def texts(self, objects: Any) -> list[str]:
+        return self.columns.object_texts(pd.unique(np.asarray(objects, np.int64))[:NAMED_STATES])
+
+    def finding(
+        self, kind: str, rows: Any, message: str, first: Any = None, **more: Any
+    ) -> Finding:
+        """About these rows, from `first` or the start of the final window to the end."""
+        first = self.iteration[self.final.start] if first is None else first
+        last = more.pop("last", self.iteration[-1])
+        return Finding(kind, int(first), int(last), message, self.numbers(rows), **more)
+
+
+def onset(iteration: Ints, gain: Floats) -> int:
+    """The iteration from which the gains, which are in order of iteration, add up to the most."""
+    starts = np.flatnonzero(np.diff(iteration, prepend=iteration[0] - 1))
+    later = np.nan_to_num(gain, posinf=0, neginf=0)[::-1].cumsum()[::-1]
+    return int(iteration[starts[later[starts].argmax()]])

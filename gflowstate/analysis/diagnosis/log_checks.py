@@ -5,8 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import statistics
-from gflowstate.analysis.diagnosis.evidence import Evidence, Finding
+from gflowstate.analysis import sampling, statistics
+from gflowstate.analysis.actions import SampleSteps
+from gflowstate.analysis.columns import Columns
+from gflowstate.analysis.diagnosis.evidence import NAMED_STATES, Evidence
+from gflowstate.analysis.diagnosis.finding import Finding, exhibit, quoted
+from gflowstate.analysis.statistics import Mask
 from gflowstate.errors import shorten
 
 POSITIVE_LOG = 1e-4
@@ -18,87 +22,137 @@ PILE_SAMPLES = 10
 PILE_GAP = 15.0
 """In nats, between the lowest reward and the next."""
 FROZEN_VARIANCE = 1e-10
+FROZEN_TRANSITIONS = 5
 HIGH_LOSS = 0.5
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
-    samples, columns = evidence.samples, evidence.columns
-    extremes = np.full((2, len(columns.iteration)), np.nan)
-    for logs in (columns.steps.log_pf, columns.steps.log_pb):
-        finite = np.where(np.isinf(logs), np.nan, logs)
-        np.fmax.at(extremes[0], columns.owner, finite)
-        np.fmin.at(extremes[1], columns.owner, finite)
-    highest, lowest = extremes[:, samples["sample"]]
+def check_samples(
+    columns: Columns, samples: pd.DataFrame, continuous: bool
+) -> tuple[list[Finding], Mask]:
+    """The findings, and the samples that are sound enough for the other checks."""
+    findings, sound = [], np.ones(len(samples), bool)
 
-    def report(kind: str, rows: pd.DataFrame, what: str, advice: str) -> Iterator[Finding]:
-        if len(rows):
-            first, last = rows["iteration"].iloc[[0, -1]]
-            message = (
-                f"{len(rows):,} of {len(samples):,} samples {what}. The first is sample "
-                f"{rows['sample'].iloc[0]:,} at iteration {first:,}, which ends at "
-                f"{evidence.name(rows['object'], 1)}. {advice}"
-            )
-            yield evidence.finding(kind, first, last, message, rows["object"])
-
-    wrong = samples[samples["non_finite"].notna()]
-    yield from report(
-        "non_finite",
-        wrong,
-        f"have a NaN or infinite {' or '.join(map(shorten, wrong['non_finite'].unique()[:4]))}",
-        "Look for a masked action that was taken, the log of a reward of 0, or exploding gradients.",
-    )
-    if not evidence.continuous:  # a density may exceed 1
-        yield from report(
-            "suspect_log",
-            samples[highest > POSITIVE_LOG],
-            f"have a positive log-probability (up to {np.fmax.reduce(highest):.3g})",
-            "Check that you log log-probabilities, not logits, probabilities or a placeholder.",
+    def report(kind: str, wrong: Mask, what: str, advice: str, is_fatal: bool = True) -> None:
+        if not wrong.any():
+            return
+        rows = samples[wrong]
+        first, last = rows["iteration"].iloc[[0, -1]]
+        states = columns.object_texts(rows["object"].unique()[:NAMED_STATES])
+        message = (
+            f"{len(rows):,} of {len(samples):,} samples {what}. The first is sample "
+            f"{rows['sample'].iloc[0]} at iteration {first:,}, which ends at {quoted(states[0])}. {advice}"
         )
-    yield from report(
+        counts, edges = np.histogram(rows["iteration"], 30, samples["iteration"].iloc[[0, -1]])
+        picture = exhibit("bars", "Such samples", {"Iteration": edges[:-1], "samples": counts})
+        numbers = rows["sample"].to_numpy()
+        findings.append(
+            Finding(
+                kind, int(first), int(last), message, numbers, len(rows), states, exhibit=picture
+            )
+        )
+        sound[wrong & is_fatal] = False
+
+    fields = samples["non_finite"].dropna().unique()[:4]
+    report(
+        "non_finite",
+        samples["non_finite"].notna().to_numpy(),
+        f"have a NaN or infinite {' or '.join(map(shorten, fields))}",
+        "Look for a masked action that was taken, the log of a reward of 0, or exploding gradients.",
+        is_fatal=False,
+    )
+    positive, stand_in = (np.zeros(columns.size("samples"), bool) for _ in range(2))
+    for logs in (columns.steps.log_pf, columns.steps.log_pb):
+        rows = np.flatnonzero((logs > POSITIVE_LOG) & (logs < np.inf))
+        # A density may exceed 1, but is not a whole number as a placeholder is.
+        is_wrong = sampling.is_discrete(columns, columns.steps.transition[rows], continuous)
+        positive[columns.owner[rows[is_wrong | (logs[rows] % 1 == 0)]]] = True
+        rows = np.flatnonzero((logs <= STAND_IN_LOG) & (logs > -np.inf))
+        stand_in[columns.owner[rows[(logs[rows] % 1 == 0) | (logs[rows] < UNDERFLOW_LOG)]]] = True
+    report(
         "suspect_log",
-        samples[((lowest <= STAND_IN_LOG) & (lowest % 1 == 0)) | (lowest < UNDERFLOW_LOG)],
-        f"have a log-probability that looks like a stand-in for a masked action ({np.fmin.reduce(lowest):.6g})",
+        positive[samples["sample"]],
+        "have a positive log-probability",
+        "Check that you log log-probabilities, not logits, probabilities or a placeholder.",
+    )
+    report(
+        "suspect_log",
+        stand_in[samples["sample"]],
+        "have a log-probability that looks like a stand-in for a masked action, such as -1000",
         "Check that the masks allow each action taken, forwards and backwards.",
     )
-    yield from report(
+    report(
         "suspect_log",
         pile := _pile(samples),
-        f"pile up at one log reward ({pile['log_reward'].min():.6g}), far below all others",
+        f"pile up at one log reward ({samples['log_reward'][pile].min():.6g}), far below all others",
         "They are probably invalid or clipped. Mask the actions that lead there, or raise the floor.",
     )
-    yield from report(
+    report(
         "suspect_log",
-        samples[samples["cycle"]],
+        _reversed(samples),
+        "seem to be reversed: they end at the source state",
+        "Log each trajectory from the source to the object, also when it was replayed or sampled backwards.",
+    )
+    report(
+        "suspect_log",
+        samples["cycle"].to_numpy(),
         "return to an earlier state, which makes a cycle",
         "Check that to_text gives different states different texts.",
+        is_fatal=False,
     )
-    yield from _frozen(evidence)
+    return findings, sound
 
 
-def _pile(samples: pd.DataFrame) -> pd.DataFrame:
+def _pile(samples: pd.DataFrame) -> Mask:
     logs = samples["log_reward"].where(samples["log_reward"] > -np.inf)  # a reward of 0 is valid
     at_floor = logs == logs.min()
     many = at_floor.sum() >= max(PILE_SAMPLES, PILE_SHARE * len(samples))
-    return samples.iloc[
-        np.flatnonzero(at_floor & bool(many and logs[~at_floor].min() - logs.min() > PILE_GAP))
-    ]
+    return np.asarray(at_floor & bool(many and logs[~at_floor].min() - logs.min() > PILE_GAP))
 
 
-def _frozen(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.largest_variance is None or evidence.largest_variance > FROZEN_VARIANCE:
+def _reversed(samples: pd.DataFrame) -> Mask:
+    """The source is the state that most trajectories have at one end."""
+    source, end = samples["source"].to_numpy(), samples["key"].to_numpy()
+    moved = source != end
+    if not moved.any():
+        return moved
+    hub = np.bincount(np.append(source[moved], end[moved])).argmax()
+    arriving = moved & (end == hub)
+    # One goal that is reached from many starts has one reward, and no trajectory leaves it.
+    rewards = samples["log_reward"][arriving].nunique()
+    return np.asarray(
+        arriving & bool((source[moved] == hub).any() or rewards > 1 < len(set(source[arriving])))
+    )
+
+
+def frozen(evidence: Evidence) -> Iterator[Finding]:
+    final, rows = evidence.samples.iloc[evidence.final], np.arange(len(evidence.samples))
+    name, loss = "loss", statistics.mean(np.zeros(len(final), int), final["loss"], 1)[0]
+    if np.isnan(loss) and not evidence.undecidable:
+        name, loss = "variance of d", evidence.spread**2
+    if not loss > HIGH_LOSS or evidence.variation.noise:
         return
-    whole = np.zeros(len(evidence.final), np.int64)
-    name, loss = "loss", statistics.mean(whole, evidence.final["loss"], 1)[0]
-    if np.isnan(loss):
-        name, loss = (
-            "variance of d",
-            statistics.variance(whole, statistics.discrepancy(evidence.final), 1)[0],
-        )
-    if loss > HIGH_LOSS:
+    steps = SampleSteps(
+        evidence.columns, evidence.samples.iloc[statistics.spaced(len(rows), 10_000)]
+    )
+    taken = pd.DataFrame(
+        {
+            "p": np.exp(np.minimum(steps.log_pf, 9)),
+            "at": steps.samples["iteration"].to_numpy()[steps.owner],
+        }
+    )
+    by_transition = taken.groupby(steps.transition)
+    variance = (
+        by_transition["p"].var()[by_transition["at"].max() > by_transition["at"].min()].dropna()
+    )
+    if len(variance) >= FROZEN_TRANSITIONS and variance.max() <= FROZEN_VARIANCE:
         first, last = evidence.iteration[[0, -1]]
         message = (
             f"No transition's probability changes from iteration {first:,} to {last:,}, although "
             f"the {name} is still {loss:.3g}. Look for a stray detach, or for policy parameters "
             "that the optimizer was not given."
         )
-        yield evidence.finding("suspect_log", first, last, message, [])
+        losses = statistics.mean(evidence.window, evidence.samples["loss"], len(evidence.edges) - 1)
+        picture = evidence.curve(
+            name.capitalize(), {name: losses if name == "loss" else evidence.spreads**2}
+        )
+        yield evidence.finding("suspect_log", rows, message, first, value=loss, exhibit=picture)

@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from gflowstate.analysis.diagnosis import Finding
 from gflowstate.plots.curves import health_curves
 from gflowstate.ui import components, metrics, widgets
 from gflowstate.ui.scene import Scene
@@ -20,7 +19,7 @@ def show(scene: Scene) -> None:
     with left, st.container(border=True, key="findings"):
         widgets.say("Findings", "title")
         table = scene.cached(scene.run.diagnose, scene.span)
-        findings = [Finding(*row) for row in table.itertuples(index=False)]
+        findings = scene.run.diagnosis(scene.span).findings
         if all(finding.kind == "discovery" for finding in findings):
             widgets.say("No trouble was found in this range.")
         for index, finding in enumerate(

@@ -1,0 +1,91 @@
+"""What the rewards ask of the policy at each state, beside what the policy does."""
+
+import numpy as np
+import pandas as pd
+
+from gflowstate.analysis import balance, statistics
+from gflowstate.analysis.actions import SampleSteps
+from gflowstate.analysis.columns import NONE
+from gflowstate.analysis.statistics import Floats, Ints
+
+STEADY_VARIANCE = 1e-4
+"""A policy barely moves if its probabilities vary by less than this."""
+
+
+def is_steady(steps: SampleSteps) -> bool:
+    group, transitions = pd.factorize(steps.transition)
+    with np.errstate(over="ignore"):
+        variance = statistics.variance(group, np.exp(steps.log_pf), len(transitions))
+    counts = np.bincount(group)
+    repeated = (counts > 1) & np.isfinite(variance)
+    return bool(variance[repeated] @ counts[repeated] < STEADY_VARIANCE * counts[repeated].sum())
+
+
+def decision_table(steps: SampleSteps) -> pd.DataFrame:
+    """A row per transition out of each state at which the samples made different choices.
+
+    The columns are key, transition, visits, count, probability, wanted and blame, the worst first.
+    Each condition has flows of its own, so the most common one is taken.
+    """
+    columns, samples = steps.columns, steps.samples
+    if columns.conditions and len(samples):
+        codes = balance.condition_codes(samples[columns.conditions])
+        samples = samples[codes == np.bincount(codes).argmax()]
+        steps = SampleSteps(columns, samples)
+    group, transitions = pd.factorize(steps.transition)
+    ends = [columns.transitions.source[transitions], columns.transitions.target[transitions]]
+    codes, keys = pd.factorize(np.concatenate([*ends, samples["key"], [NONE]]))
+    source, target, objects, _ = np.split(codes, np.cumsum([len(transitions)] * 2 + [len(samples)]))
+    size, is_move = len(keys), ends[1] != NONE
+    log_pf = statistics.log_mean_exp(group, steps.log_pf, len(transitions))
+    log_pb = statistics.log_mean_exp(group, columns.steps.log_pb[steps.rows], len(transitions))
+    log_reward = np.nan_to_num(
+        statistics.mean(objects, samples["log_reward"], size), nan=-np.inf, neginf=-np.inf
+    )
+    # The flow through unseen choices is estimated from the seen ones. Unknown ones leave it be.
+    seen = np.bincount(source, np.exp(np.minimum(log_pf, 0)), size)
+    unlogged = statistics.marked(objects, size) & ~statistics.marked(source[~is_move], size)
+    seen = np.where(unlogged | ~(seen > 0), 1, np.minimum(seen, 1))
+    flow = _log_flows(source[is_move], target[is_move], log_pb[is_move], log_reward, np.log(seen))
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        wanted = np.exp(np.where(is_move, log_pb + flow[target], log_reward[source]) - flow[source])
+        probability = np.exp(log_pf)
+        usable = np.isfinite(probability + wanted)
+        p, q = (np.where(usable, values, 0) for values in (probability, wanted))
+        p, q = (values / np.bincount(source, values, size)[source] for values in (p, q))
+        divergence = np.bincount(source, np.where(p > 0, p * np.log(p / q), 0), size)
+    count = np.bincount(group)
+    visits = np.bincount(source, count, size).astype(np.int64)
+    table = {
+        "key": ends[0],
+        "transition": transitions,
+        "visits": visits[source],
+        "count": count,
+        "probability": probability,
+        "wanted": wanted,
+        "blame": (visits / max(1, len(samples)) * np.maximum(divergence, 0))[source],
+        "gap": np.abs(probability - wanted),
+    }
+    choices = np.bincount(source, usable, size)[source]
+    ordered = pd.DataFrame(table)[usable & (choices > 1)]
+    ordered = ordered.sort_values(["blame", "key", "gap"], ascending=[False, True, False])
+    return ordered.drop(columns="gap").reset_index(drop=True)
+
+
+def _log_flows(
+    source: Ints, target: Ints, log_pb: Floats, log_reward: Floats, log_seen: Floats
+) -> Floats:
+    """From the objects back, a layer at a time. A state before a cycle has no flow."""
+    size = len(log_reward)
+    order, ways_in = np.argsort(target, kind="stable"), np.bincount(target, minlength=size)
+    firsts, waiting = ways_in.cumsum() - ways_in, np.bincount(source, minlength=size)
+    total, flow = log_reward.copy(), np.full(size, np.nan)
+    ready = np.flatnonzero(waiting == 0)
+    while len(ready):
+        flow[ready] = total[ready] - log_seen[ready]
+        moves = order[statistics.ranges(firsts[ready], ways_in[ready])]
+        with np.errstate(invalid="ignore"):
+            np.logaddexp.at(total, source[moves], log_pb[moves] + flow[target[moves]])
+        np.subtract.at(waiting, source[moves], 1)
+        ready = np.unique(source[moves][waiting[source[moves]] == 0])
+    return flow

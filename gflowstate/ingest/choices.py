@@ -72,10 +72,12 @@ class Choices:
         return cls(info.name, info.environment, condition=info.condition)
 
     def updated(self, request: Request) -> "Choices":
+        given = request.columns or {}
+        kept = {field: name for field, name in self.columns.items() if name not in given.values()}
         return replace(
             self,
             environment=request.environment or self.environment,
-            columns={**self.columns, **(request.columns or {})},
+            columns={**kept, **given},
             condition=self.condition if request.condition is None else request.condition,
             config={**self.config, **(request.config or {})},
             merge=self.merge if request.merge is None else request.merge,

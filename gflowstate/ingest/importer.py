@@ -71,8 +71,7 @@ def import_runs(
             if each.old:
                 old = publishing.upgraded(database, each.old, progress)
                 earlier = loaded[each.name] = _load(database, old, request, memory)
-            own = request if each is plans[-1] or not each.old else replace(request, config={})
-            summaries.append(reading.read(each, earlier, own, memory, progress))
+            summaries.append(reading.read(each, earlier, request, memory, progress))
             if summaries[1:] and not each.old:
                 summaries[-1].notes.insert(0, _separate(each.name, summaries[-2].run.name))
         for place, summary in enumerate(summaries):

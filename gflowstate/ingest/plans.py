@@ -41,6 +41,7 @@ class Plan:
     positions: Mapping[str, Position] | None = None
     """Where `old` has read the files to. None if the run is made anew."""
     notes: list[str] = field(default_factory=list)
+    is_latest: bool = True
     family: str | None = None
     """The name of the folder's first run."""
 
@@ -90,7 +91,8 @@ def plan(
                 positions = None  # it has files that are known by now to belong elsewhere
             elif choices.updated(request).columns != choices.columns:
                 positions = None
-        plans.append(Plan(old.name if old else next(free_names), str(path), part, old, positions))
+        name = old.name if old else next(free_names)
+        plans.append(Plan(name, str(path), part, old, positions, is_latest=part is parts[-1]))
     plans[-1].notes.extend(notes)
     plans[-1].notes.extend(
         f"The run {run.name!r} is left as it is, though this log no longer has an experiment for "

@@ -53,6 +53,8 @@ def read(
 ) -> Summary:
     """`earlier` is the run to add to, or else the one whose choices and validation files go on."""
     notes = list(plan.notes)
+    if plan.old and not plan.is_latest:
+        request = replace(request, config={})  # it describes what was run last
     choices = _inherited(plan, earlier, request).updated(request)
     choices = replace(choices, family=plan.family or choices.family)
     sets = _given_set(plan, choices, request, notes)
@@ -160,7 +162,7 @@ def _with_settings(
     if condition is None:
         condition = base.info.condition or next(filter(None, logged), None)
     names = columns.tables["samples"].column_names
-    if request.condition and METRIC + request.condition not in names:
+    if plan.is_latest and request.condition and METRIC + request.condition not in names:
         metrics = [name.removeprefix(METRIC) for name in names if name.startswith(METRIC)]
         raise InputError(
             f"The samples of {plan.name!r} have no metric {shorten(request.condition)!r} to take "

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from gflowstate.ingest.readers import content
-from gflowstate.ingest.readers.formats import JSON_LINES, ending
+from gflowstate.ingest.readers.formats import JSON_LINES, PARQUET, ending
 from gflowstate.logger import limits
 from gflowstate.logger.log_file import CLOCK_SECONDS
 from gflowstate.logger.records import Record, field_name
@@ -92,6 +92,8 @@ class LogFile:
         """Also if the other has grown since it was copied."""
         if not self.head or not other.head.startswith(self.head) or self.length > other.length:
             return False
+        if ending(self.path) in PARQUET and self.path.parent != other.path.parent:
+            return False  # a partition's folder holds some of its values
         if other.path not in self._originals:
             same = content.checksum(other.path, self.length) == self._checksum
             self._originals[other.path] = same

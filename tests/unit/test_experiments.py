@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from gflowstate import GFlowStateError, Logger, read_log
@@ -120,6 +121,12 @@ def test_a_copy_counts_once_and_identical_lines_each(tmp_path, caplog):
     write_log(tmp_path / "other.jsonl", [*lines, walk("sb")])
     assert read_log(tmp_path).info.samples == 9_001
     assert caplog.text.count("is a copy of") == 2
+
+
+def test_partitions_with_equal_files_are_no_copies(tmp_path):
+    table = pd.DataFrame([walk("sa", 1), walk("sa", 2)])
+    table.to_parquet(tmp_path / "log.parquet", partition_cols=["iteration"])
+    assert read_log(tmp_path / "log.parquet").samples()["iteration"].tolist() == [1, 2]
 
 
 def test_subfolders(tmp_path, caplog):

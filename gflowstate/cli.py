@@ -134,7 +134,8 @@ def import_(
     for path in paths or []:
         folders.existing(path)
     connect()  # before the bars are shown, since it may show its own
-    for log, name in logs or [(None, run)]:
+    imports: list[tuple[Path | None, str | None]] = [*logs] or [(None, run)]
+    for log, name in imports:
         reports = []
         with progress_bars() as progress:
             for summary in importer.import_runs(log, name, request, progress):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gflowstate.errors import InputError
@@ -26,7 +27,7 @@ def existing(path: str | Path) -> Path:
 
 def default_name(path: Path) -> str:
     path = path.resolve()
-    known = path.is_file() and ending(path) in formats.ENDINGS
+    known = ending(path) in (formats.ENDINGS if path.is_file() else formats.PARQUET)
     return unzipped(path).stem if known else path.name
 
 
@@ -100,11 +101,18 @@ def _with_ranks(folder: Path, depth: int) -> Iterator[Path]:
 def _other_logs(folder: Path, excluded: Collection[Path], depth: int) -> Iterator[Path]:
     """The subfolders that hold a log for sure, unlike those of checkpoints and other tools."""
     for child in _subfolders(folder, depth):
-        files = (f for part in _with_ranks(child, depth) for f in formats.log_files(part, excluded))
-        if not _is_part(child) and any(LogFile(file).is_log for file in files):
+        if not _is_part(child) and _holds_a_log(child, excluded):
             yield child
         else:
             yield from _other_logs(child, excluded, depth - 1)
+
+
+def _holds_a_log(folder: Path, excluded: Collection[Path]) -> bool:
+    # Other tools' files may be unreadable, or vanish while they are looked at.
+    with suppress(OSError):
+        parts = _with_ranks(folder, DEPTH)
+        return any(LogFile(f).is_log for part in parts for f in formats.log_files(part, excluded))
+    return False
 
 
 def _subfolders(folder: Path, depth: int) -> list[Path]:

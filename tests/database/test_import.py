@@ -72,7 +72,7 @@ def test_pieces_and_chunks_give_the_graph_of_one_import(
         ({"iteration": None}, "iteration"),
         ({"iteration": 1.5}, "iteration"),
         ({"states": []}, "states"),
-        ({"states": [[0, 0]]}, "states"),
+        ({"states": [None]}, "states"),
         ({"states": ["\ud800"]}, "states"),
         ({"log_pb": [0.0]}, "log_pb"),
         ({"log_pf": [0, 0, 0, 0]}, "log_pf"),
@@ -223,9 +223,9 @@ def test_a_100_kb_state_and_a_10000_step_trajectory(load):
 
 
 def test_the_summary_counts_what_is_odd(database, name, tmp_path):
-    records = [walk("sa", loss=math.nan), walk("sas"), walk("sa", logpf=[0])]
+    records = [walk("sa", loss=math.nan), walk("sas"), walk("sa", entropy=[0])]
     notes = " ".join(import_run(write_log(tmp_path / "log.jsonl", records), name).notes)
-    for fact in ("'logpf'", "1 samples have a NaN or infinite loss", "1 trajectories return"):
+    for fact in ("'entropy'", "1 samples have a NaN or infinite loss", "1 trajectories return"):
         assert fact in notes
 
 

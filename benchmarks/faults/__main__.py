@@ -1,10 +1,9 @@
 """Prints how often the diagnosis names a planted fault, and how often it warns without one."""
 
+import logging
 import sys
 from argparse import ArgumentParser
 from collections import Counter
-from contextlib import redirect_stderr
-from io import StringIO
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,12 +25,12 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="show each miss and its findings")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the logs here")
     options = parser.parse_args()
+    logging.getLogger("gflowstate").setLevel(logging.ERROR)  # its remarks would bury the results
 
     outcomes = []
     for case in cases(options.seed):
         if case.kind in (options.only or kinds):
-            # The reader's remarks on hundreds of logs would bury the results.
-            with TemporaryDirectory() as scratch, redirect_stderr(StringIO()):
+            with TemporaryDirectory() as scratch:
                 outcome = run(case, (options.keep or Path(scratch)) / case.name)
             if options.verbose and (outcome.blamed or (case.counts and not outcome.named)):
                 print(explained(outcome), file=sys.stderr)

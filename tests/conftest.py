@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gflowstate import open_run
+from gflowstate import open_run, read_log
 from gflowstate.database.connection import connect
 from gflowstate.database.server.local import LocalServer
 from gflowstate.ingest.importer import import_run
@@ -95,6 +95,18 @@ def load(database, tmp_path_factory):
         return open_run(name)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def logged(tmp_path_factory):
+    """Reads records, or a path, without a database."""
+
+    def logged(source, **options):
+        if isinstance(source, list):
+            source = write_log(tmp_path_factory.mktemp("log") / "log.jsonl", source)
+        return read_log(source, **options)
+
+    return logged
 
 
 @pytest.fixture(scope="session")

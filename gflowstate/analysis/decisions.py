@@ -69,7 +69,7 @@ def decision_table(steps: SampleSteps) -> pd.DataFrame:
     choices = np.bincount(source, usable, size)[source]
     ordered = pd.DataFrame(table)[usable & (choices > 1)]
     ordered = ordered.sort_values(["blame", "key", "gap"], ascending=[False, True, False])
-    return ordered.drop(columns="gap").reset_index(drop=True)
+    return pd.DataFrame(ordered.drop(columns="gap")).reset_index(drop=True)
 
 
 def _log_flows(

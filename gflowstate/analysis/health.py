@@ -35,7 +35,8 @@ def health_table(
     """One row per window that has samples. `bin_of` is indexed by object."""
     firsts, lasts = windows(samples["iteration"].to_numpy(), span, width)
     group, size = np.searchsorted(lasts, samples["iteration"]), len(lasts)
-    table = {"first": firsts, "last": lasts, "samples": np.bincount(group, minlength=size)}
+    table: dict[str, Any] = {"first": firsts, "last": lasts}
+    table["samples"] = np.bincount(group, minlength=size)
     table["loss"] = statistics.mean(group, samples["loss"], size)
     table["reward"] = statistics.mean_reward(group, samples, size)
     table["log_reward"] = statistics.mean(group, samples["log_reward"], size)

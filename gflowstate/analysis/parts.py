@@ -78,8 +78,8 @@ def find_parts(columns: Columns, samples: pd.DataFrame, describer: Describer, li
             _Lists.of(describer.tokens(t) or () for t in texts), log_reward, limit
         )
     names, effects, present, chosen = found
-    present = np.array(present, bool).reshape(len(names), len(objects))
-    return Parts(names, effects, samples, present[:, owner], chosen)
+    table = np.array(present, bool).reshape(len(names), len(objects))
+    return Parts(names, effects, samples, table[:, owner], chosen)
 
 
 def part_table(parts: Parts, on_policy: bool) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def is_discrete(columns: Columns, transitions: Ints, continuous: bool) -> Mask:
     pattern = r"\d\.\d" if continuous else r"\d\.\d{3}"
     ends = (columns.transitions.source, columns.transitions.target)
     found = (pc.match_substring_regex(columns.text_column(e[transitions]), pattern) for e in ends)
-    return ~np.logical_or(*(np.asarray(matches.fill_null(False)) for matches in found))
+    return ~np.asarray(pc.or_(*(matches.fill_null(False) for matches in found)), bool)
 
 
 def judge(steps: SampleSteps, continuous: bool) -> Sampling:

@@ -141,7 +141,8 @@ class _Plan:
         table = columns.tables["samples"].slice(samples[0], len(samples))
         keys, paths = table["key"].to_numpy(), columns.paths(samples)
         found = np.unique(keys)
-        labels = columns.text_column(columns.steps.action[columns.step_rows(samples)], "actions")
+        actions = columns.steps.action[rows := columns.step_rows(samples)]
+        labels = columns.text_column(actions, "actions")
         starts = columns.first_steps[samples[0] : samples[-1] + 2]
         further = {
             _property(name): table[name]
@@ -155,7 +156,8 @@ class _Plan:
             **{name: table[name].to_pylist() for name in SAMPLE_PROPERTIES},
             "visits": paths.values.to_numpy().tolist(),
             "path_starts": paths.offsets.to_pylist(),
-            "labels": labels.fill_null("").to_pylist() if labels.null_count < len(labels) else None,
+            "labels": labels.fill_null("").to_pylist(),
+            "labelled": np.isin(samples, columns.owner[rows[actions != NONE]]).tolist(),
             "label_starts": (starts - starts[0]).tolist(),
             "further": pa.table(further).to_pylist(),
         }

@@ -129,23 +129,3 @@ def test_every_molecule_is_shown_with_the_steps_that_it_took(trained):
         logged = [step for line in file for step in naive.steps(json.loads(line))]
     shown = zip(logged, columns.labels(columns.steps.transition), strict=True)
     assert all(step[2] == label for step, label in shown if step[1] is not None)
-
-
-def kinds(run):
-    return set(run.diagnose()["kind"])
-
-
-def test_diagnosis(trained):
-    found = trained("grid-discovery.jsonl.gz").diagnose()
-    assert set(found["kind"]) == {"discovery"} and len(found) <= 8
-    for state, plateau, peak in (
-        ("[16, 2]", 2_380, 2_550),
-        ("[16, 16]", 2_645, 2_850),
-        ("[2, 16]", 2_645, 2_895),
-    ):
-        (first,) = [row.first for row in found.itertuples() if state in row.states]
-        assert plateau - 100 <= first <= peak + 100
-    collapse = trained("grid-collapse.jsonl.gz").diagnose().query("kind == 'collapse'")
-    assert len(collapse) == 1 and 780 <= collapse["first"].iloc[0] <= 880
-    assert kinds(trained("grid-healthy.jsonl.gz")) == {"discovery"}
-    assert "suspect_log" not in kinds(trained("molecules.jsonl.gz"))

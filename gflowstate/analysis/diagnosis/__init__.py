@@ -1,6 +1,6 @@
 """Says whether training worked and, if not, why. Thresholds are named beside their checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def _gather(subject: Subject) -> tuple[list[Finding], Evidence | None]:
     samples = subject.samples.sort_values("iteration", kind="stable")
     continuous = bool(subject.describer.precisions)
     findings, sound = log_checks.check_samples(subject.columns, samples, continuous)
-    evidence = Evidence(**vars(subject) | {"samples": samples[sound]})
+    evidence = Evidence(**vars(replace(subject, samples=samples[sound])))
     return findings, evidence if sound.any() else None
 
 

@@ -70,7 +70,8 @@ def _unconverged(evidence: Evidence, found: list[Explanation]) -> Finding:
     far = rows[off > CONVERGED_SPREAD][np.argsort(-off[off > CONVERGED_SPREAD], kind="stable")]
     fact = f"d spreads by {spread:.2g} nats, so a typical sample's probability is off by a factor of {times(spread)}"
     if spread <= CONVERGED_SPREAD:
-        fact = f"{percent(np.mean(d < np.median(d) - 1.5))} of the samples are far less likely than their reward asks"
+        share = float(np.mean(d < np.median(d) - 1.5))
+        fact = f"{percent(share)} of the samples are far less likely than their reward asks"
     ess = balance.effective_share(0 * rows, d, 1)[0]
     if evidence.sampling.on_policy is not False:
         fact += f" (ess {ess:.2g})"
@@ -125,7 +126,10 @@ def _reason(evidence: Evidence, found: list[Explanation]) -> tuple[str, dict[str
         ), {}
     if best.kind == "part":
         names = best.details["parts"]
-        sentence = f"Objects with {quoted(*names).replace(' and ', ' or ')} are {verb}-sampled by {abs(best.value):.2g} nats, {share}."
+        having = quoted(*names, joint="or")
+        sentence = (
+            f"Objects with {having} are {verb}-sampled by {abs(best.value):.2g} nats, {share}."
+        )
         return sentence, {"parts": names}
     sentence = (
         f"The action {quoted(best.name)} is {verb}-used by {abs(best.value):.2g} nats, {share}."
@@ -151,7 +155,7 @@ def _regression(evidence: Evidence, found: list[Explanation]) -> Finding | None:
         # Finding a new mode makes d uneven too, but it lowers d, and is no step back.
         worse &= not (on_policy and level_counts and final_level < level - 0.1)
         worse &= bool(np.all(spreads[at:] > 1.2 * spread))
-        lost = level_counts and spread < CONVERGED_SPREAD and final_level > level + LOST_NATS
+        lost = bool(level_counts and spread < CONVERGED_SPREAD and final_level > level + LOST_NATS)
         lost &= bool(np.all(levels[at:] > level + LOST_NATS / 2))
         lost &= bool(
             np.max(levels[at : at + STRETCH]) - level > max(LOST_NATS, (final_level - level) / 2)

@@ -58,8 +58,8 @@ class Evidence(Subject):
     def final(self) -> slice:
         """The rows of the final window."""
         first = balance.final_span(self.columns, self.span)[0]
-        start = min(np.searchsorted(self.iteration, first), len(self.iteration) - 1)
-        return slice(int(start), len(self.iteration))
+        start = min(int(np.searchsorted(self.iteration, first)), len(self.iteration) - 1)
+        return slice(start, len(self.iteration))
 
     @property
     def during(self) -> str:
@@ -78,7 +78,7 @@ class Evidence(Subject):
     @cached_property
     def judged(self) -> Ints:
         """The rows of the final window whose d is known."""
-        return self.final.start + np.flatnonzero(np.isfinite(self.d[self.final]))
+        return np.arange(len(self.d))[self.final][np.isfinite(self.d[self.final])]
 
     @cached_property
     def undecidable(self) -> str:

@@ -137,7 +137,7 @@ def collapses(evidence: Evidence, modes: list[Mode]) -> Iterator[Finding]:
             slice(edges[max(0, start - 4)], edges[max(1, start - 1)]),
             slice(edges[start], edges[end]),
         )
-        first = _start(evidence, gone, narrow[start:end].any(), before, after)
+        first = _start(evidence, gone, bool(narrow[start:end].any()), before, after)
         rows = np.arange(np.searchsorted(evidence.iteration, first), after.stop)
         left, counts = np.unique(evidence.objects[rows], return_counts=True)
         facts = [

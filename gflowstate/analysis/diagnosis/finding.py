@@ -62,12 +62,12 @@ def finding_table(findings: Sequence[Finding]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(kinds)
 
 
-def quoted(*texts: str) -> str:
+def quoted(*texts: str, joint: str = "and") -> str:
     """For a sentence: up to three, in quotes."""
     shown = [f'"{shorten(text, 60)}"' for text in texts[:3]]
     if len(texts) > 3:
         shown.append(f"{len(texts) - 3:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def percent(share: float) -> str:

@@ -42,7 +42,9 @@ def check_samples(
             f"{len(rows):,} of {len(samples):,} samples {what}. The first is sample "
             f"{rows['sample'].iloc[0]} at iteration {first:,}, which ends at {quoted(states[0])}. {advice}"
         )
-        counts, edges = np.histogram(rows["iteration"], 30, samples["iteration"].iloc[[0, -1]])
+        counts, edges = np.histogram(
+            rows["iteration"], 30, tuple(samples["iteration"].iloc[[0, -1]])
+        )
         picture = exhibit("bars", "Such samples", {"Iteration": edges[:-1], "samples": counts})
         numbers = rows["sample"].to_numpy()
         findings.append(
@@ -114,7 +116,7 @@ def _reversed(samples: pd.DataFrame) -> Mask:
     source, end = samples["source"].to_numpy(), samples["key"].to_numpy()
     moved = source != end
     if not moved.any():
-        return moved
+        return np.zeros(len(samples), bool)
     hub = np.bincount(np.append(source[moved], end[moved])).argmax()
     arriving = moved & (end == hub)
     # One goal that is reached from many starts has one reward, and no trajectory leaves it.

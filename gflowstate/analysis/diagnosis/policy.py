@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def off_policy(evidence: Evidence) -> Iterator[Finding]:
     if found.on_policy is not False:
         return
     late = np.arange(len(evidence.samples))[-len(evidence.late_steps.samples) :]
-    more: dict[str, object] = {}
+    more: dict[str, Any] = {}
     if found.table is None:
         late = late[evidence.samples["on_policy"].iloc[late].eq(False)]
         fact = f"{percent(found.flagged)} of the recent samples are logged as not on-policy."

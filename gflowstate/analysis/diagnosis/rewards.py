@@ -43,8 +43,8 @@ def varying(evidence: Evidence) -> Iterator[Finding]:
         f"which differ by {variation.noise:.2g} nats. {advice}"
     )
     own = np.flatnonzero(evidence.objects == objects[0])
-    own = evidence.samples.iloc[own[statistics.spaced(len(own), DRAWN)]]
-    dots = {"Iteration": own["iteration"], states[0]: own["log_reward"]}
+    drawn = evidence.samples.iloc[own[statistics.spaced(len(own), DRAWN)]]
+    dots = {"Iteration": drawn["iteration"], states[0]: drawn["log_reward"]}
     yield evidence.finding(
         "varying_reward",
         rows,
@@ -66,7 +66,7 @@ def listed_log_rewards(evidence: Evidence) -> Floats:
             len(evidence.objects) // 2 :
         ]
     # A constant factor leaves the target as it is.
-    return listed + (np.median(gap[np.isfinite(gap)]) if np.isfinite(gap).any() else 0)
+    return listed + float(np.median(gap[np.isfinite(gap)]) if np.isfinite(gap).any() else 0)
 
 
 def mismatch(evidence: Evidence) -> Iterator[Finding]:

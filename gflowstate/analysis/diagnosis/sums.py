@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ AFFECTED_SHARE = 0.02
 """Of the samples, which must take a step into or out of such a state."""
 WIDESPREAD_SHARE = 0.3
 """Where this share of the states that can be checked are wrong, the run's other faults follow."""
-EXTREMES = ["min", "max", "mean", "count"]
+EXTREMES: list[Any] = ["min", "max", "mean", "count"]
 ADVICE = {
     "forward": "a mask applied after the softmax, a clamp, or logits logged in their place",
     "backward": "a backward policy that counts parents which do not exist, or leaves some out",
@@ -43,12 +44,12 @@ def check(evidence: Evidence) -> Iterator[Sums]:
     steps = evidence.late_steps
     for direction in ADVICE:
         table = _shared_states(evidence, steps, direction)
-        sums = _above(table).combine_first(_below(evidence, table, direction)) if len(table) else []
-        if not len(sums):
+        if table.empty:
             continue
+        sums = _above(table).combine_first(_below(evidence, table, direction))
         affected = table[table["state"].isin(sums.index)]
         rows = len(evidence.samples) - len(steps.samples) + np.unique(affected["owner"])
-        if len(rows) < AFFECTED_SHARE * len(steps.samples):
+        if len(rows) <= AFFECTED_SHARE * len(steps.samples):
             continue
         weight = affected["state"].value_counts()[sums.index] * (sums - 1).abs()
         sums = sums[weight.sort_values(ascending=False, kind="stable").index]
@@ -144,7 +145,7 @@ def _since(evidence: Evidence, direction: str, states: "pd.Index[int]") -> int:
 def _below(evidence: Evidence, table: pd.DataFrame, direction: str) -> "pd.Series[float]":
     """The busy states whose seen probabilities fall short of 1, though the rest is never seen."""
     steps, columns = evidence.late_steps, evidence.columns
-    nothing: pd.Series[float] = pd.Series(index=pd.Index([], np.int64, name="state"), dtype=float)
+    nothing = table.groupby("state")["p"].sum().iloc[:0]
     if evidence.sampling.flagged > 0.6:
         return nothing
     table = table[table.groupby("state")["p"].transform("size") >= BUSY_VISITS]
@@ -153,7 +154,7 @@ def _below(evidence: Evidence, table: pd.DataFrame, direction: str) -> "pd.Serie
     states = seen.groupby("state")[["max", "size", "once"]].sum()
     # A replayed trajectory is no new draw.
     draws = table.drop_duplicates(["state", "policy"]).groupby("state").size()
-    draws = np.maximum(draws, states["size"] / 4)
+    draws = draws.clip(lower=states["size"] / 4)
     missing = 1 - states["max"]
     is_short = (missing > MISSING + 3 * states["once"] / states["size"]) & (
         -draws * np.log(np.clip(states["max"], 1e-9, 1)) > SURPRISE
@@ -187,4 +188,4 @@ def _below(evidence: Evidence, table: pd.DataFrame, direction: str) -> "pd.Serie
     short = short.add(
         known.fillna(1).groupby(columns.transitions.target[known.index]).sum(), fill_value=0
     )
-    return short[short < 1 - MISSING].drop(columns.roots, errors="ignore").rename_axis("state")
+    return pd.Series(short[short < 1 - MISSING]).drop(columns.roots, errors="ignore")

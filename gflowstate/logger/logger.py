@@ -47,7 +47,7 @@ class Logger:
     """Writes a new file in `folder`, which several ranks and resumed jobs may share.
 
     `environment` is a built-in or entry-point name, `file.py:Class`, a class or an instance.
-    `config` maps the names of the run's settings to their values.
+    `config` holds the run's settings: a dict, a dataclass, a namespace or an OmegaConf config.
     A wrong call raises `ValueError` at once and logs nothing; a failing disk never raises.
     """
 

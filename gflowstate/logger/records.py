@@ -9,7 +9,7 @@ from typing import Any
 
 from gflowstate.environments import exact
 from gflowstate.errors import InputError, shorten
-from gflowstate.logger import limits
+from gflowstate.logger import configs, limits
 
 Record = dict[str, Any]
 
@@ -114,17 +114,21 @@ def _clock(record: Record) -> Record:
 
 def settings(config: Any, prefix: str = "") -> Record:
     """A config with nested names joined by dots, and values that are not JSON as text."""
+    config = configs.plain(config)
     if not isinstance(config, Mapping) or len(prefix) > limits.NAME_CHARACTERS:
-        raise FieldError("config", "must map short names to values")
+        raise FieldError(
+            "config",
+            "must map short names to values: a dict, a dataclass, a namespace or an OmegaConf config",
+        )
     flat: Record = {}
-    for key, value in config.items():
-        if isinstance(value, Mapping):
+    for key, given in config.items():
+        if isinstance(value := configs.plain(given), Mapping):
             flat |= settings(value, f"{prefix}{key}.")
         else:
-            flat[f"{prefix}{key}"] = value.tolist() if hasattr(value, "tolist") else value
+            flat[f"{prefix}{key}"] = value
     if len(flat) > limits.METRICS:
         raise FieldError("config", f"has more than {limits.METRICS:,} settings")
-    text = json.dumps(flat, default=str, skipkeys=True, ensure_ascii=False)
+    text = json.dumps(flat, default=configs.for_json, skipkeys=True, ensure_ascii=False)
     _texts("config", [text])
     return dict(json.loads(text))
 

@@ -53,7 +53,7 @@ def _remember(other: Any, restore: ExitStack) -> None:
         for buffer in other.buffers():
             # Through `data`, or a loss that awaits its backward pass would count as modified.
             restore.callback(buffer.data.copy_, buffer.clone())
-    elif hasattr(other, "bit_generator"):
-        restore.callback(setattr, other.bit_generator, "state", other.bit_generator.state)
-    else:
+    elif hasattr(other, "get_state"):
         restore.callback(other.set_state, other.get_state())
+    else:
+        restore.callback(setattr, other.bit_generator, "state", other.bit_generator.state)

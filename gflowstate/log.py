@@ -30,7 +30,8 @@ from gflowstate.errors import InputError
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
-from gflowstate.queries import projections, trajectories, transitions
+from gflowstate.queries import objects, projections, trajectories, transitions
+from gflowstate.queries.objects import Bounds, check_metric
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.terminal import printable
 
@@ -135,9 +136,7 @@ class LoggedRun:
         """
         snapshot = self.snapshot()
         columns = snapshot.columns
-        known = ["reward", "log_reward", "loss", "log_pf", "log_pb", *columns.metrics]
-        if metric not in known:
-            raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
+        check_metric(columns, metric)
         if top < 1:
             raise InputError("top must be at least 1.")
         samples = columns.within(columns.span(iterations))
@@ -163,6 +162,47 @@ class LoggedRun:
             object=objects[rows],
             line=lines[rows],
         )
+
+    def best(
+        self,
+        k: int | None = 10,
+        metric: str = "reward",
+        diverse: bool = False,
+        lowest: bool = False,
+        iterations: Iterations = None,
+        *,
+        distance: float | None = None,
+        where: Bounds | None = None,
+        novelty: bool = True,
+    ) -> pd.DataFrame:
+        """The best distinct objects, each with the values of its best sample.
+
+        Args:
+            k: How many; None for all.
+            metric: `reward`, `log_reward`, `loss`, `log_pf`, `log_pb` or a custom metric.
+            diverse: Pass over objects that are close to a better one that was kept.
+            lowest: Whether less is better.
+            distance: Keep only objects at least this far apart, even if that gives fewer than k.
+            where: Bounds on columns, both included, such as `{"qed": (0.5, None)}`.
+            novelty: False saves measuring each row against the whole validation set.
+
+        Columns:
+            rank (from 1), state, reward, log_reward, first (iteration), samples, custom metrics,
+            object, and with a validation set novelty: the distance to its nearest object.
+
+        Example:
+            >>> run.best(10, diverse=True)
+        """
+        if k is not None and k < 1:
+            raise InputError("k must be at least 1.")
+        snapshot = self.snapshot()
+        table = objects.ranked(snapshot, snapshot.columns.span(iterations), metric, lowest, where)
+        table = objects.chosen(snapshot, table, k or len(table), diverse, distance)
+        table = table.reset_index(drop=True)
+        table.insert(0, "rank", np.arange(1, len(table) + 1))
+        if novelty and snapshot.info.validation:
+            table["novelty"] = objects.novelty(snapshot, table["state"].tolist())
+        return table
 
     def projection(self, neighbours: int | None = projections.NEIGHBOURS) -> pd.DataFrame:
         """Every object's place. UMAP is fitted on first use; `neighbours=None` gives PCA."""

@@ -1,7 +1,7 @@
 """The environment protocol. Its defaults treat states as plain text."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from gflowstate.environments import exact, number_lists
@@ -46,6 +46,25 @@ class Environment:
         from gflowstate.environments.text import ngram_counts, number_table
 
         return number_table(texts, self._numbers) if self._numbers else ngram_counts(texts)
+
+    def distance(self, a: str, b: str) -> float:
+        """How unlike two objects are. Override this or, to be quicker, `distances_to`."""
+        return float(self.distances_to([b])([a])[0][0])
+
+    def distances_to(self, others: Sequence[str]) -> Callable[[Sequence[str]], Any]:
+        """A function from texts to their distances to these, of shape (len(texts), len(others)).
+
+        It is Euclidean between an environment's own features, and else the edit distance.
+        """
+        from gflowstate.environments import distances
+
+        if getattr(self.features, "__func__", None) is not Environment.features:
+            return distances.euclidean(self.features, others)
+        return distances.edit(self.tokens if callable(self.tokens) else list, others)
+
+    def scaffold(self, text: str) -> str | None:
+        """The core that a family of objects shares, or None if there is no such thing."""
+        return None
 
     def render(self, text: str) -> str:
         """One state, as SVG or text."""

@@ -45,13 +45,20 @@ def parts(molecule: Any) -> list[str]:
         pieces = Chem.FragmentOnBonds(molecule, bonds, addDummies=False) if bonds else molecule
         texts = Chem.MolToSmiles(pieces, canonical=False).split(".")
         found += filter(None, map(_piece, texts))
-        if molecule.GetRingInfo().NumRings():
-            scaffold = Chem.MurckoDecompose(molecule)
-            scaffold.ClearComputedProps()
-            scaffold.UpdatePropertyCache(strict=False)
-            Chem.FastFindRings(scaffold)
-            found.append(Chem.MolToSmiles(scaffold))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(filter(None, [*found, scaffold(molecule)])))
+
+
+def scaffold(molecule: Any) -> str | None:
+    """The Bemis-Murcko scaffold without stereochemistry; None for a molecule that has no ring."""
+    if not molecule.GetRingInfo().NumRings():
+        return None
+    Chem.RemoveStereochemistry(molecule)
+    with rdBase.BlockLogs():
+        core = Chem.MurckoDecompose(molecule)
+        core.ClearComputedProps()
+        core.UpdatePropertyCache(strict=False)
+        Chem.FastFindRings(core)
+        return str(Chem.MolToSmiles(core))
 
 
 @cache

@@ -81,6 +81,46 @@ class GuardedEnvironment:
 
         return self._call("parts", parts, [])
 
+    def scaffold(self, text: str) -> str | None:
+        def scaffold() -> str | None:
+            found = self._member("scaffold")(text)
+            return None if found is None else _text(found)
+
+        return self._call("scaffold", scaffold, None)
+
+    def distances_to(self, others: Sequence[str]) -> Callable[[Sequence[str]], NDArray[np.float64]]:
+        """A function that gives a row per text; NaN where the environment fails."""
+        pairwise = self._inner.distance
+        is_own = callable(pairwise) and getattr(pairwise, "__func__", 0) is not Environment.distance
+        whole = None
+        if not is_own:
+            whole = self._call("distance", lambda: self._inner.distances_to(others), None)
+        if whole is None and not is_own and len(others) > 1:
+            # Halving finds the few objects that fail without measuring each of the rest alone.
+            middle = len(others) // 2
+            halves = self.distances_to(others[:middle]), self.distances_to(others[middle:])
+            return lambda texts: np.hstack([half(texts) for half in halves])
+
+        def table(texts: Sequence[str]) -> NDArray[np.float64]:
+            rows: Any = np.full((len(texts), len(others)), np.nan)
+            if is_own:
+                rows = [[self._pair(pairwise, a, b) for b in others] for a in texts]
+            elif whole:
+                rows = whole(texts)
+            return np.asarray(rows, np.float64).reshape(len(texts), len(others))
+
+        def measure(texts: Sequence[str]) -> NDArray[np.float64]:
+            if (found := self._call("distance", lambda: table(texts), None)) is not None:
+                return found
+            if len(texts) > 1:
+                return np.vstack([measure([text]) for text in texts])
+            return np.full((len(texts), len(others)), np.nan)
+
+        return measure
+
+    def _pair(self, distance: Callable[[str, str], float], a: str, b: str) -> float:
+        return self._call("distance", lambda: float(distance(a, b)), np.nan)
+
     def action_kind(self, label: str) -> str:
         return self._call("action_kind", lambda: _text(self._inner.action_kind(label)), label)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -103,6 +103,12 @@ class Sequences(Environment):
         from gflowstate.environments.text import ngram_counts
 
         return ngram_counts([TOKEN.sub(_letter, text) if "[" in text else text for text in texts])
+
+    def distances_to(self, others: Sequence[str]) -> Callable[[Sequence[str]], Any]:
+        """The edit distance, in tokens."""
+        from gflowstate.environments import distances
+
+        return distances.edit(self.tokens if callable(self.tokens) else TOKEN.findall, others)
 
     def attributes(self, text: str) -> Mapping[str, Any]:
         tokens = TOKEN.findall(text)

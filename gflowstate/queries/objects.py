@@ -1,0 +1,60 @@
+"""A run's best objects, with what the environment says of them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gflowstate.analysis import objects
+from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.statistics import Floats
+from gflowstate.errors import InputError
+from gflowstate.queries.snapshot import Snapshot
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+
+def check_metric(columns: Columns, metric: str) -> None:
+    known = ["reward", "log_reward", "loss", "log_pf", "log_pb", *columns.metrics]
+    if metric not in known:
+        raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
+
+
+def ranked(
+    snapshot: Snapshot, span: Span, metric: str, lowest: bool, where: Bounds | None
+) -> pd.DataFrame:
+    """All objects within the bounds, best first."""
+    columns = snapshot.columns
+    check_metric(columns, metric)
+    table = snapshot.remember(
+        ("objects", span, metric, lowest),
+        lambda: objects.object_table(columns, columns.within(span), metric, lowest),
+    )
+    for name, (low, high) in (where or {}).items():
+        if name not in (numbers := list(table.columns.drop(["state", "object"]))):
+            raise InputError(f"where takes {', '.join(numbers)}, not {name!r}.")
+        low, high = -np.inf if low is None else low, np.inf if high is None else high
+        table = table[table[name].between(low, high)]
+    return table
+
+
+def chosen(
+    snapshot: Snapshot, table: pd.DataFrame, k: int, diverse: bool, distance: float | None
+) -> pd.DataFrame:
+    distances_to = snapshot.environment.distances_to
+    if distance is not None:
+        return table.iloc[objects.separated(table["state"].tolist(), distances_to, distance, k)]
+    if diverse and k < len(table):
+        return table.iloc[objects.diverse(table["state"], distances_to, k)]
+    return table.head(k)
+
+
+def novelty(snapshot: Snapshot, texts: Sequence[str]) -> Floats:
+    """The distance to the nearest validation object, of which there must be one."""
+    known = snapshot.columns.validation["key"]
+    measure = snapshot.remember(
+        ("distances to validation", snapshot.environment.revision),
+        lambda: snapshot.environment.distances_to(snapshot.columns.texts_of(known)),
+        lasting=True,
+    )
+    return objects.nearest(texts, measure, len(known))

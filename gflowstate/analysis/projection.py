@@ -2,14 +2,18 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 Matrix = NDArray[Any]
+Method = int | Literal["tsne"] | None
+"""UMAP with so many neighbours, t-SNE, or with None PCA."""
 
+TSNE: Final = "tsne"
+PERPLEXITY = 30
 SEED = 0
 FIT_OBJECTS = 10_000
 """Beyond this many objects the map is fitted on a subset, and the rest are placed."""
@@ -23,16 +27,19 @@ PLACING_NEIGHBOURS = 5
 
 @dataclass(frozen=True)
 class Map:
-    """Principal components, and for UMAP the fitted objects in both spaces."""
+    """Principal components, and for UMAP and t-SNE the fitted objects in both spaces."""
 
     mean: Matrix
     components: Matrix
     anchors: Matrix
     embedding: Matrix
+    is_tsne: bool = False
 
     @property
     def method(self) -> str:
-        return "features" if len(self.mean) <= 2 else "umap" if len(self.anchors) else "pca"
+        if len(self.anchors):
+            return TSNE if self.is_tsne else "umap"
+        return "features" if len(self.mean) <= 2 else "pca"
 
     def reduce(self, features: Matrix) -> Matrix:
         reduced: Matrix = (features - self.mean) @ self.components
@@ -63,8 +70,8 @@ class Map:
             )
 
 
-def fit(features: Matrix, neighbours: int | None) -> Map:
-    """PCA, or with `neighbours` UMAP on the principal components. Two features stay as they are."""
+def fit(features: Matrix, neighbours: Method) -> Map:
+    """UMAP and t-SNE work on the principal components. Two features stay as they are."""
     features = features[np.isfinite(features).all(axis=1)]
     width = features.shape[1]
     none = np.empty((0, 2))
@@ -76,6 +83,12 @@ def fit(features: Matrix, neighbours: int | None) -> Map:
     anchors = linear.reduce(np.unique(features, axis=0))
     if len(anchors) < UMAP_LEAST:
         return linear
+    if neighbours == TSNE:
+        from sklearn import manifold
+
+        perplexity = min(PERPLEXITY, (len(anchors) - 1) / 3)
+        embedding = manifold.TSNE(perplexity=perplexity, random_state=SEED).fit_transform(anchors)
+        return Map(linear.mean, linear.components, anchors, embedding, is_tsne=True)
     from umap import UMAP
 
     with warnings.catch_warnings(action="ignore"):

@@ -6,7 +6,33 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.statistics import Floats, Ints
+from gflowstate.analysis import regions
+from gflowstate.analysis.statistics import Floats, Ints, Mask
+
+
+def groups(points: Floats, log_reward: Floats) -> Ints:
+    """For each object, the one that stands for its peak of the reward.
+
+    An object down in the valley has -1, or a peak's line would start long before it was found.
+    """
+    peak_of, _ = regions.basins(points, log_reward)
+    is_low = log_reward < log_reward[peak_of] + np.log(regions.MODE_VALLEY)
+    return np.where(peak_of < 0, np.arange(len(points)), np.where(is_low, -1, peak_of))
+
+
+def crossing(ranks: pd.DataFrame, last: int, polygon: Floats) -> Mask:
+    """The rows that lie partly in a polygon of iterations and ranks. Each holds until a change."""
+    start, level = ranks["iteration"].to_numpy(), ranks["rank"].to_numpy()
+    times = np.unique(start)
+    end = np.append(times[1:], last + 0.5)[np.searchsorted(times, start)]
+    (x1, y1), (x2, y2) = polygon.T, np.roll(polygon, 1, axis=0).T
+    found = np.zeros(len(ranks), bool)
+    for y in np.unique(level):
+        cut, rows = (y1 > y) != (y2 > y), np.flatnonzero(level == y)
+        edges = np.sort(x1[cut] + (y - y1[cut]) * (x2 - x1)[cut] / (y2 - y1)[cut])
+        before = np.searchsorted(edges, start[rows], side="left")
+        found[rows] = (before % 2 == 1) | (np.searchsorted(edges, end[rows]) > before)
+    return found
 
 
 def rank(
@@ -21,10 +47,11 @@ def rank(
 
     The lowest score ranks first. Ties go to the object first seen, then by `text_order`.
     All ranks are listed for each iteration at which an object or its score changes in them.
+    Samples whose object is -1 are left out.
     """
-    first_seen = np.full(objects.max(initial=0) + 1, np.iinfo(np.int64).max)
+    first_seen = np.full(objects.max(initial=0) + 2, np.iinfo(np.int64).max)
     np.minimum.at(first_seen, objects, iteration)
-    rows = np.flatnonzero(~np.isnan(score))
+    rows = np.flatnonzero(~np.isnan(score) & (objects >= 0))
     rows = rows[np.argsort(iteration[rows], kind="stable")]
     rows = _contenders(rows, objects, score, top) if cumulative else rows
     if not len(rows):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.projection import FIT_OBJECTS, Map, fit
+from gflowstate.analysis.projection import FIT_OBJECTS, TSNE, Map, Method, fit
 from gflowstate.analysis.statistics import Floats, Ints, spaced
 from gflowstate.database import blocks
-from gflowstate.errors import DatabaseError
+from gflowstate.errors import DatabaseError, InputError
 from gflowstate.progress import Progress, silent
 from gflowstate.queries.features import Features
 from gflowstate.queries.snapshot import Snapshot
@@ -37,16 +37,26 @@ class Projection:
         return self.points[:, :2]
 
 
-def projection(
-    snapshot: Snapshot, neighbours: int | None, progress: Progress = silent
-) -> Projection:
-    """By PCA, or with `neighbours` by UMAP. Its rows are the snapshot's objects."""
+def name(method: Method) -> str:
+    if method is None:
+        return "PCA"
+    return "t-SNE" if method == TSNE else "UMAP"
+
+
+def projection(snapshot: Snapshot, neighbours: Method, progress: Progress = silent) -> Projection:
+    """Its rows are the snapshot's objects."""
+    if (
+        neighbours is not None
+        and neighbours != TSNE
+        and (isinstance(neighbours, str) or neighbours < 2)
+    ):
+        raise InputError(f'neighbours must be at least 2, "tsne" or None, not {neighbours!r}.')
     if neighbours is not None and projection(snapshot, None, progress).map.method == "features":
         neighbours = None
     return stored(snapshot, neighbours) or refit(snapshot, neighbours, progress)
 
 
-def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
+def stored(snapshot: Snapshot, neighbours: Method) -> Projection | None:
     kind = _kind(snapshot, neighbours)
 
     def usable(candidate: Projection | None) -> Projection | None:
@@ -74,7 +84,7 @@ def stored(snapshot: Snapshot, neighbours: int | None) -> Projection | None:
     return found
 
 
-def refit(snapshot: Snapshot, neighbours: int | None, progress: Progress = silent) -> Projection:
+def refit(snapshot: Snapshot, neighbours: Method, progress: Progress = silent) -> Projection:
     fitted, (points,) = fit_together([Features(snapshot)], neighbours, progress)
     result = Projection(fitted, snapshot.columns.objects, points, len(points))
     kind = _kind(snapshot, neighbours)
@@ -93,7 +103,7 @@ def forget(snapshot: Snapshot) -> None:
 
 
 def fit_together(
-    sources: Sequence[Features], neighbours: int | None, progress: Progress
+    sources: Sequence[Features], neighbours: Method, progress: Progress
 ) -> tuple[Map, list[Floats]]:
     """One map for the objects of all sources, and each source's points."""
     taken: list[np.ndarray] = []
@@ -108,7 +118,7 @@ def fit_together(
     )
     del taken
     if neighbours:
-        progress("Fitting UMAP", 0.0)
+        progress(f"Fitting {name(neighbours)}", 0.0)
     fitted = fit(subset, neighbours)
     placed = []
     for source in sources:
@@ -122,7 +132,7 @@ def fit_together(
     return fitted, placed
 
 
-def _kind(snapshot: Snapshot, neighbours: int | None) -> str:
+def _kind(snapshot: Snapshot, neighbours: Method) -> str:
     features = snapshot.remember("fingerprint", lambda: Features(snapshot).fingerprint())
     return f"{PREFIX}{neighbours} {features} {snapshot.info.validation} {snapshot.info.refits}"
 

@@ -1,4 +1,4 @@
-"""Fits a run's UMAP projection: `python -m gflowstate.ui.fit_umap APP_PID NEIGHBOURS OUT RUN`."""
+"""Fits a run's UMAP or t-SNE: `python -m gflowstate.ui.fit_umap APP_PID METHOD OUT RUN`."""
 
 import os
 import pickle
@@ -10,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from gflowstate.queries.projections import PREFIX, projection
+from gflowstate.analysis.projection import TSNE, Method
+from gflowstate.queries.projections import PREFIX, name, projection
 from gflowstate.run import open_run
 
 
@@ -31,9 +32,10 @@ if __name__ == "__main__":
     app_id, neighbours, out, run = sys.argv[1:]
     threading.Thread(target=_end_with, args=[int(app_id)], daemon=True).start()
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    _report("Reading features for UMAP", 0.0)
+    method: Method = TSNE if neighbours == TSNE else int(neighbours)
+    _report(f"Reading features for {name(method)}", 0.0)
     snapshot = open_run(run).snapshot()
-    projection(snapshot, int(neighbours), _report)
+    projection(snapshot, method, _report)
     wanted = f"{PREFIX}{neighbours} "
     fitted = {kind: x for kind, x in snapshot.inherited.items() if str(kind).startswith(wanted)}
     Path(out).write_bytes(pickle.dumps(fitted))

@@ -1,14 +1,16 @@
 """Molecules as SMILES, drawn and compared with RDKit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from gflowstate.environments.base import Environment
 from gflowstate.errors import InputError
 
 FINGERPRINT_BITS = 2048
-COMMON_SECONDS = 1
-COMMON_MOLECULES = 50
+SURVEYED_MOLECULES = 200
+SHOWN_PARTS = 3
 DRAWN_CHARACTERS = 1_000
 
 
@@ -27,23 +29,35 @@ def parse(text: str) -> Any:
     return molecule
 
 
-def _draw(molecule: Any, legend: str = "") -> str:
+def _draw(molecules: Sequence[Any], width: int, height: int, legends: Sequence[str] = ()) -> str:
+    """Side by side, each in a panel of this size."""
     from rdkit.Chem.Draw import rdMolDraw2D
 
-    canvas = rdMolDraw2D.MolDraw2DSVG(240, 160)
-    canvas.drawOptions().prepareMolsBeforeDrawing = False
-    canvas.drawOptions().legendFontSize = 12
-    canvas.DrawMolecule(rdMolDraw2D.PrepareMolForDrawing(molecule, kekulize=False), legend=legend)
+    canvas = rdMolDraw2D.MolDraw2DSVG(width * len(molecules), height, width, height)
+    options: Any = canvas.drawOptions()
+    options.prepareMolsBeforeDrawing = False
+    options.legendFontSize, options.legendFraction = 13, 0.2
+    # Most pictures are shown at half their size, where atoms must still be told apart.
+    options.padding, options.minFontSize = 0.03, 14
+    prepared = [rdMolDraw2D.PrepareMolForDrawing(one, kekulize=False) for one in molecules]
+    canvas.DrawMolecules(prepared, legends=list(legends) or None)
     canvas.FinishDrawing()
     return str(canvas.GetDrawingText())
 
 
+def _surveyed(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: 1 + len(texts) // SURVEYED_MOLECULES]
+
+
 class Molecule(Environment):
+    _observed: Sequence[str] = ()
+
     def observe(self, texts: Sequence[str]) -> None:
         try:
             import rdkit  # noqa: F401
         except ImportError:
             raise InputError("Drawing molecules needs RDKit: run `pip install rdkit`.") from None
+        self._observed = _surveyed(texts)
 
     def to_text(self, state: Any) -> str:
         if state is None:
@@ -69,6 +83,18 @@ class Molecule(Environment):
                 row[:] = generator.GetFingerprintAsNumPy(molecule)
         return table
 
+    def distances_to(self, others: Sequence[str]) -> Callable[[Sequence[str]], Any]:
+        """One less the Tanimoto similarity of the fingerprints."""
+        from gflowstate.environments import distances
+
+        return distances.tanimoto(parse, others)
+
+    def scaffold(self, text: str) -> str | None:
+        from gflowstate.environments import fragments
+
+        molecule = parse(text)
+        return None if molecule is None else fragments.scaffold(molecule)
+
     def tokens(self, text: str) -> None:
         return None
 
@@ -81,7 +107,7 @@ class Molecule(Environment):
 
     def render(self, text: str) -> str:
         molecule = parse(text)
-        return _draw(molecule) if molecule and molecule.GetNumAtoms() else text
+        return _draw([molecule], 240, 160) if molecule and molecule.GetNumAtoms() else text
 
     def attributes(self, text: str) -> Mapping[str, Any]:
         if (molecule := parse(text)) is None:
@@ -89,28 +115,19 @@ class Molecule(Environment):
         return {"atoms": molecule.GetNumHeavyAtoms(), "rings": molecule.GetRingInfo().NumRings()}
 
     def summarize(self, texts: Sequence[str]) -> str:
-        """The maximum common substructure, as far as it is found within the time limit."""
-        from rdkit.Chem import rdFMCS
+        """The parts whose share among these molecules most exceeds that in the whole run."""
+        here, usual = self._shares(_surveyed(texts)), self._usual_shares
+        ranked = sorted(here, key=lambda part: (usual.get(part, 0) - here[part], -len(part), part))
+        drawn = [(part, one) for part in ranked[:SHOWN_PARTS] if (one := parse(part))]
+        if not drawn:
+            return super().summarize(texts)
+        legends = [f"{here[p]:.0%} here, {usual.get(p, 0):.0%} overall" for p, _ in drawn]
+        return _draw([one for _, one in drawn], 160, 100, legends)
 
-        molecules = [m for m in map(parse, texts[:COMMON_MOLECULES]) if m and m.GetNumAtoms()]
-        if len(molecules) < 2:
-            return _draw(molecules[0]) if molecules else super().summarize(texts)
-        common = rdFMCS.FindMCS(molecules, timeout=COMMON_SECONDS, ringMatchesRingOnly=True)
-        if not common.numAtoms:
-            return "No common substructure"
-        legend = f"Common to {len(molecules)} of {len(texts):,}"
-        return _draw(
-            _cut_out(molecules[0], common.queryMol), legend + " (timed out)" * common.canceled
-        )
+    @cached_property
+    def _usual_shares(self) -> dict[str, float]:
+        return self._shares(self._observed)
 
-
-def _cut_out(molecule: Any, pattern: Any) -> Any:
-    """The matching part of a molecule, which draws more plainly than the pattern."""
-    from rdkit import Chem
-
-    atoms = molecule.GetSubstructMatch(pattern)
-    bonds = [
-        molecule.GetBondBetweenAtoms(atoms[b.GetBeginAtomIdx()], atoms[b.GetEndAtomIdx()]).GetIdx()
-        for b in pattern.GetBonds()
-    ]
-    return parse(Chem.MolFragmentToSmiles(molecule, atoms, bonds or None))
+    def _shares(self, texts: Sequence[str]) -> dict[str, float]:
+        counts = Counter(part for text in texts for part in self.parts(text))
+        return {part: count / len(texts) for part, count in counts.items()}

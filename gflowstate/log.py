@@ -1,8 +1,8 @@
 """A run as DataFrames, by the methods that need its columns alone."""
 
 import logging
-from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,28 +17,36 @@ from gflowstate.analysis import (
     hexagons,
     parts,
     ranking,
-    regions,
-    sampling,
     statistics,
 )
-from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.diagnosis import Diagnosis, Finding
+from gflowstate.analysis.figures import Definitions, window_size
 from gflowstate.analysis.hexagons import ACROSS
-from gflowstate.analysis.statistics import Floats, Ints
+from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
-from gflowstate.queries import objects, projections, trajectories, transitions
+from gflowstate.queries import derived, objects, projections, trajectories, transitions
+from gflowstate.queries.derived import attribute_of, binned, parts_of, sample_table, similar_objects
+from gflowstate.queries.figures import Figures
 from gflowstate.queries.objects import Bounds, check_metric
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.terminal import printable
 
-Iterations = tuple[float | None, float | None] | None
+__all__ = [
+    "Iterations",
+    "LoggedRun",
+    "attribute_of",
+    "binned",
+    "parts_of",
+    "read_log",
+    "sample_table",
+    "similar_objects",
+]
 
-PROBED_OBJECTS = 20
-WEIGHED_SAMPLES = 20_000
+Iterations = tuple[float | None, float | None] | None
 
 
 def read_log(
@@ -221,7 +229,7 @@ class LoggedRun:
         snapshot = self.snapshot()
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
         grid, bin_of = binned(snapshot, across, neighbours)
-        estimates = _estimates(columns, span).drop_duplicates("object", keep="last")
+        estimates = derived.estimates(columns, span).drop_duplicates("object", keep="last")
         table = hexagons.bin_table(
             snapshot.levelled(span), columns.validation, bin_of, columns.metrics, estimates
         )
@@ -233,7 +241,7 @@ class LoggedRun:
     def rollouts(self, iterations: Iterations = None) -> pd.DataFrame:
         """`log_p`, the estimate of log P(object) from backward rollouts, per iteration and object."""
         columns = self.snapshot().columns
-        table = _estimates(columns, columns.span(iterations))
+        table = derived.estimates(columns, columns.span(iterations))
         table.insert(1, "state", columns.object_series(table.pop("object")))
         return table
 
@@ -243,11 +251,9 @@ class LoggedRun:
             raise InputError("window must be at least 1.")
         snapshot = self.snapshot()
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
-        bin_of = (
-            binned(snapshot, ACROSS, None)[1] if snapshot.info.validation else columns.objects[:0]
-        )
+        bin_of = derived.health_bins(snapshot)
         table = health.health_table(columns, snapshot.levelled(span), bin_of, span, window)
-        return health.with_validation_correlation(table, _estimates(columns, span))
+        return health.with_validation_correlation(table, derived.estimates(columns, span))
 
     def actions(self, by: str = "action", iterations: Iterations = None) -> pd.DataFrame:
         """A row per action, or with `by="kind"` per kind of action, most taken first.
@@ -275,14 +281,11 @@ class LoggedRun:
             raise InputError("limit must be at least 1.")
         snapshot = self.snapshot()
         found = parts_of(snapshot, snapshot.columns.span(iterations), limit)
-        return parts.part_table(found, _can_weigh(snapshot, found.samples))
+        return parts.part_table(found, derived.can_weigh(snapshot, found.samples))
 
     def attribute_names(self) -> list[str]:
         """The attributes by which objects and states can be grouped."""
-        snapshot = self.snapshot()
-        texts = snapshot.columns.texts_of(snapshot.columns.objects[:PROBED_OBJECTS])
-        named = (name for text in texts for name in snapshot.environment.attributes(text))
-        return list(dict.fromkeys(map(str, named)))
+        return derived.attribute_names(self.snapshot())
 
     def groups(self, attribute: str, iterations: Iterations = None) -> pd.DataFrame:
         """A row per value of one of the environment's attributes, most sampled first."""
@@ -291,7 +294,7 @@ class LoggedRun:
         group, values = pd.factorize(
             attribute_of(snapshot, attribute)[samples["object"]], use_na_sentinel=False
         )
-        rows, on_policy = np.arange(len(samples)), _can_weigh(snapshot, samples)
+        rows, on_policy = np.arange(len(samples)), derived.can_weigh(snapshot, samples)
         table = parts.share_table(samples, rows, group, len(values), on_policy)
         table.insert(0, "group", values)
         table["reward"] = statistics.mean_reward(group, samples, len(values))
@@ -314,116 +317,59 @@ class LoggedRun:
     def diagnosis(self, iterations: Iterations = None) -> Diagnosis:
         """The verdict and the findings as objects, with each finding's samples and evidence."""
         snapshot = self.snapshot()
-        span = snapshot.columns.span(iterations)
-        return snapshot.remember(
-            ("diagnosis", span), lambda: diagnosis.diagnose(_subject(snapshot, span))
-        )
+        return derived.diagnosis_of(snapshot, snapshot.columns.span(iterations))
 
     def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
         """A row per finding: the warnings, and then the notes in order of iteration."""
         return diagnosis.finding_table(self.diagnosis(iterations).findings)
 
-    def summary(self, iterations: Iterations = None) -> pd.DataFrame:
-        """One row: the `verdict` and its `reason`, and the figures of the final window."""
+    def summary(self, iterations: Iterations = None, **definitions: Any) -> pd.DataFrame:
+        """One row: the verdict, and the figures that papers report.
+
+        Args:
+            k: How many objects the top figures are of; by default 10.
+            threshold: A mode has at least this reward. Without it, modes are found automatically.
+            distance: With `threshold`, a mode lies at least this far from the earlier ones.
+            objectives: Metrics for the hypervolume. A leading `-` means that less is better.
+            reference: The worst value of each objective; by default 0.
+
+        Columns:
+            verdict, reason, warnings, samples, on_policy, and undefined, which maps each NaN figure
+            to its reason. Of all samples: modes, top_reward, top_diversity, novelty, scaffolds,
+            hypervolume. Of the final window (first, last, final_samples): ess, elbo, log_z, l1,
+            jensen_shannon, pearson, spearman.
+
+        Example:
+            >>> run.summary(k=100, threshold=0.8, distance=0.3)
+        """
+        return pd.DataFrame([self._figures(iterations, definitions).summary()])
+
+    def curves(
+        self, iterations: Iterations = None, size: int | None = None, **definitions: Any
+    ) -> pd.DataFrame:
+        """The figures of `summary` as training goes on, in windows of equally many samples.
+
+        Args:
+            size: Samples in a window; by default the power of two that gives 25 to 50 windows.
+            definitions: As for `summary`.
+
+        Columns:
+            first, last (iterations), samples (so far), the figures of `summary`, and the others
+            of `health`.
+
+        Example:
+            >>> run.curves()[["samples", "modes", "top_reward"]]
+        """
+        if size is not None and size < 1:
+            raise InputError("size must be at least 1.")
+        figures = self._figures(iterations, definitions)
+        return figures.curves(size or window_size([len(figures.samples)]))
+
+    def _figures(self, iterations: Iterations, definitions: dict[str, Any]) -> Figures:
         snapshot = self.snapshot()
-        columns, found = snapshot.columns, LoggedRun(snapshot).diagnosis(iterations)
-        span = columns.span(iterations)
-        first, last = balance.final_span(columns, span)
-        final, every = snapshot.levelled((first, last)), columns.within(span)
-        row = {
-            "verdict": found.verdict,
-            "reason": found.reason,
-            "warnings": sum(finding.severity == "warning" for finding in found.findings),
-            "first": first,
-            "last": last,
-            "on_policy": found.on_policy,
-            "spread": found.spread,
-            **health.balance_figures(columns, final, np.zeros(len(final), int), 1),
-            **health.top_rewards(every, np.zeros(len(every), int), 1),
-            "modes": found.modes,
-        }
-        return pd.DataFrame(row)
+        return Figures(snapshot, snapshot.columns.span(iterations), Definitions(**definitions))
 
     def milestones(self) -> list[Finding]:
         """The whole run's discoveries and collapses alone, which is quicker."""
         snapshot = self.snapshot()
-        return diagnosis.milestones(_subject(snapshot, snapshot.columns.span()))
-
-
-def parts_of(snapshot: Snapshot, span: Span, limit: int) -> parts.Parts:
-    def find() -> parts.Parts:
-        return parts.find_parts(
-            snapshot.columns, snapshot.levelled(span), snapshot.environment, limit
-        )
-
-    return snapshot.remember(("parts", span, limit), find)
-
-
-def attribute_of(snapshot: Snapshot, attribute: str) -> np.ndarray:
-    """Each object's value."""
-    if attribute not in (names := LoggedRun(snapshot).attribute_names()):
-        known = ", ".join(map(repr, names)) or "none"
-        raise InputError(f"The environment names no attribute {attribute!r}. It has: {known}.")
-
-    def read() -> np.ndarray:
-        texts = snapshot.columns.texts_of(snapshot.columns.objects)
-        values = (snapshot.environment.attributes(text).get(attribute) for text in texts)
-        return np.fromiter((x if isinstance(x, Hashable) else str(x) for x in values), object)
-
-    return snapshot.remember(("attribute", attribute), read)
-
-
-def _can_weigh(snapshot: Snapshot, samples: pd.DataFrame) -> bool:
-    """Weights lead to the target only from samples that follow the logged policy."""
-    steps = actions.SampleSteps(snapshot.columns, samples.iloc[-WEIGHED_SAMPLES:])
-    return sampling.judge(steps, bool(snapshot.environment.precisions)).on_policy is not False
-
-
-def sample_table(columns: Columns, samples: pd.DataFrame) -> pd.DataFrame:
-    names = ["sample", "iteration", "reward", "log_reward", "loss", "log_pf", "log_pb"]
-    if "on_policy" in columns.tables["samples"].column_names:
-        names.append("on_policy")
-    table = samples[names + columns.conditions + columns.metrics].reset_index(drop=True)
-    table.insert(2, "state", columns.object_series(samples["object"]))
-    return table
-
-
-def binned(
-    snapshot: Snapshot, across: int, neighbours: int | None
-) -> tuple[hexagons.HexGrid, Ints]:
-    """The grid, and the bin of each object."""
-    if not 1 <= across <= 1_000 or (neighbours is not None and neighbours < 2):
-        raise InputError("across must be 1 to 1,000, and neighbours at least 2.")
-
-    def compute() -> tuple[hexagons.HexGrid, Ints]:
-        xy = projections.projection(snapshot, neighbours).xy
-        grid = hexagons.HexGrid.over(xy, across)
-        return grid, grid.locate(xy)
-
-    return snapshot.remember(("binned", across, neighbours), compute)
-
-
-def similar_objects(snapshot: Snapshot) -> Ints:
-    """For each object, the one that stands for its peak of the reward."""
-
-    def compute() -> Ints:
-        samples, size = snapshot.columns.samples, len(snapshot.columns.objects)
-        log_reward = statistics.mean(samples["object"].to_numpy(), samples["log_reward"], size)
-        peak_of, _ = regions.basins(projections.projection(snapshot, None).points, log_reward)
-        return np.where(peak_of < 0, np.arange(size), peak_of)
-
-    return snapshot.remember("similar", compute)
-
-
-def _subject(snapshot: Snapshot, span: Span) -> diagnosis.Subject:
-    def points() -> Floats:
-        return projections.projection(snapshot, None).points
-
-    return diagnosis.Subject(
-        snapshot.columns, snapshot.environment, span, snapshot.levelled(span), points
-    )
-
-
-def _estimates(columns: Columns, span: Span) -> pd.DataFrame:
-    rollouts = columns.rollouts
-    return health.estimate_probabilities(rollouts[rollouts["iteration"].between(*span)])
+        return diagnosis.milestones(derived.subject(snapshot, snapshot.columns.span()))

@@ -34,7 +34,15 @@ def health_table(
 ) -> pd.DataFrame:
     """One row per window that has samples. `bin_of` is indexed by object."""
     firsts, lasts = windows(samples["iteration"].to_numpy(), span, width)
-    group, size = np.searchsorted(lasts, samples["iteration"]), len(lasts)
+    group = np.searchsorted(lasts, samples["iteration"])
+    return window_table(columns, samples, bin_of, group, (firsts, lasts))
+
+
+def window_table(
+    columns: Columns, samples: pd.DataFrame, bin_of: Ints, group: Ints, spans: tuple[Ints, Ints]
+) -> pd.DataFrame:
+    """`group` is each sample's window, and `spans` has the windows' first and last iterations."""
+    (firsts, lasts), size = spans, len(spans[0])
     table: dict[str, Any] = {"first": firsts, "last": lasts}
     table["samples"] = np.bincount(group, minlength=size)
     table["loss"] = statistics.mean(group, samples["loss"], size)
@@ -71,7 +79,7 @@ def balance_figures(
     }
 
 
-def top_rewards(samples: pd.DataFrame, group: Ints, size: int) -> dict[str, Any]:
+def _top_rewards(samples: pd.DataFrame, group: Ints, size: int) -> dict[str, Any]:
     """The mean over each group's best distinct objects."""
     order = np.argsort(-statistics.reward_order(samples), kind="stable")
     ranked = samples[["object", "reward", "log_reward"]].assign(group=group).iloc[order]
@@ -94,7 +102,7 @@ def _of_objects(
         "objects": np.bincount(window, minlength=size),
         "new_objects": np.bincount(window[first_seen[objects] >= firsts[window]], minlength=size),
         "effective_objects": statistics.effective_number(window, counts, size),
-        **top_rewards(samples, group, size),
+        **_top_rewards(samples, group, size),
     }
 
 

@@ -39,13 +39,10 @@ def object_table(
     np.minimum.at(first, objects, samples["iteration"].to_numpy())
     rows = np.flatnonzero(score == top[objects])
     rows = rows[~pd.Index(objects[rows]).duplicated()]
-    texts = columns.text_column(columns.objects[objects[rows]])
-    keys = pa.table({"score": score[rows], "first": first[objects[rows]], "text": texts})
-    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
-    rows = rows[order]
+    rows = rows[in_order(columns, objects[rows], score[rows], first)]
     chosen = objects[rows]
     table = {
-        "state": texts.take(order).to_pandas(),
+        "state": columns.object_series(chosen),
         "reward": samples["reward"].to_numpy()[rows],
         "log_reward": samples["log_reward"].to_numpy()[rows],
         "first": first[chosen],
@@ -58,6 +55,13 @@ def object_table(
         means = statistics.mean(objects, values, size)[chosen]
         table[column_of(name)] = np.where(np.isnan(values[rows]), means, values[rows])
     return pd.DataFrame(table | {"object": chosen}, copy=False)
+
+
+def in_order(columns: Columns, objects: Ints, score: Floats, first: Ints) -> Ints:
+    """The places of these objects by lowest score, then by `first` iteration, then by text."""
+    texts = columns.text_column(columns.objects[objects])
+    keys = pa.table({"score": score, "first": first[objects], "text": texts})
+    return np.asarray(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
 
 
 def column_of(metric: str) -> str:

@@ -119,6 +119,8 @@ def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> 
     }
     plain = ("name", "graph", "format", "status", "version", "environment", "validation", *COUNTS)
     node = {name: getattr(info, name) for name in plain} | {"info": json.dumps(whole)}
+    settings = json.loads(info.config).items()
+    node |= {f"config.{name}": _property(value) for name, value in settings if name.isprintable()}
 
     def switch(tx: Transaction) -> None:
         if replaced:
@@ -128,6 +130,18 @@ def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> 
 
     database.transact(switch)
     return info
+
+
+def _property(value: Any) -> Any:
+    """A setting as it is, or as JSON if Neo4j cannot hold it."""
+    items = value if isinstance(value, list) else [value]
+    kinds = set(map(type, items))
+    if kinds == {int, float}:
+        kinds = {float}
+    fits = len(kinds) < 2 and kinds <= {str, bool, int, float}
+    if value is None or (fits and all(abs(x) < 2**63 for x in items if type(x) is int)):
+        return [float(x) for x in items] if kinds == {float} and items is value else value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def changed_by_another(info: RunInfo) -> DatabaseError:

@@ -8,17 +8,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gflowstate import GFlowStateError, read_log
+from gflowstate import GFlowStateError
 from gflowstate.analysis import pareto
 from gflowstate.environments import registry
 from gflowstate.environments.guarded import GuardedEnvironment
 from tests.support import runs
-
-
-def logged(tmp_path, records, environment=None):
-    path = tmp_path / "run.jsonl"
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return read_log(path, environment=environment)
 
 
 @cache
@@ -39,9 +33,9 @@ def words(seed, count=400):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("metric", "lowest"), [("reward", False), ("score", True), ("loss", True)])
-def test_best_is_where_the_ranking_ends(tmp_path, seed, metric, lowest):
+def test_best_is_where_the_ranking_ends(logged, seed, metric, lowest):
     records = runs.awkward(seed)
-    run = logged(tmp_path, records, "text")
+    run = logged(records, environment="text")
     ranks = run.ranking(metric, 7, lowest, iterations=(5, 30))
     last = ranks[ranks["iteration"] == ranks["iteration"].max()]
     best = run.best(7, metric, lowest=lowest, iterations=(5, 30))
@@ -55,9 +49,9 @@ def test_best_is_where_the_ranking_ends(tmp_path, seed, metric, lowest):
     assert run.best(iterations=(900, 901), diverse=True).empty
 
 
-def test_objects_a_distance_apart_and_their_novelty(tmp_path):
+def test_objects_a_distance_apart_and_their_novelty(logged):
     known = ["AAAA", "CBCBCB"]
-    run = logged(tmp_path, words(0) + [{"kind": "validation", "state": s} for s in known])
+    run = logged(words(0) + [{"kind": "validation", "state": s} for s in known])
     kept = []
     for text in run.best(None)["state"]:
         if all(edits(text, other) >= 3 for other in kept):
@@ -67,8 +61,8 @@ def test_objects_a_distance_apart_and_their_novelty(tmp_path):
     assert best["novelty"].tolist() == [min(edits(a, b) for b in known) for a in kept]
 
 
-def test_a_diverse_set_has_each_mode_of_a_grid(tmp_path):
-    run = logged(tmp_path, runs.exact_grid(range(40)), "grid")
+def test_a_diverse_set_has_each_mode_of_a_grid(logged):
+    run = logged(runs.exact_grid(range(40)), environment="grid")
     corners = {
         tuple(x > 9 for x in json.loads(text)) for text in run.best(4, diverse=True)["state"]
     }
@@ -76,8 +70,8 @@ def test_a_diverse_set_has_each_mode_of_a_grid(tmp_path):
     assert run.best(60, diverse=True)["state"].nunique() == 60
 
 
-def test_bounds_apply_before_the_choice(tmp_path):
-    run = logged(tmp_path, words(1))
+def test_bounds_apply_before_the_choice(logged):
+    run = logged(words(1))
     best = run.best(5, where={"reward": (None, 3)})
     assert len(best) == 5
     assert best["reward"].max() == max(r["reward"] for r in words(1) if r["reward"] <= 3)
@@ -105,11 +99,10 @@ def test_a_state_without_a_distance_spoils_no_other():
     np.testing.assert_equal(table, [[0, np.nan, 5], [np.nan] * 3, [5, np.nan, 0]])
 
 
-def test_an_environment_may_have_its_own_distance(tmp_path, monkeypatch):
-    monkeypatch.setenv("GFLOWSTATE_HOME", str(tmp_path / "home"))
+def test_an_environment_may_have_its_own_distance(logged, tmp_path):
     file = tmp_path / "own.py"
     file.write_text("class Own:\n    def distance(self, a, b): return abs(len(a) - len(b))\n")
-    run = logged(tmp_path, words(2), f"{file}:Own")
+    run = logged(words(2), environment=f"{file}:Own")
     assert sorted(map(len, run.best(distance=1)["state"])) == [3, 4, 5, 6, 7]
 
 

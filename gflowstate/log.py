@@ -22,6 +22,7 @@ from gflowstate.analysis import (
 from gflowstate.analysis.diagnosis import Diagnosis, Finding
 from gflowstate.analysis.figures import Definitions, window_size
 from gflowstate.analysis.hexagons import ACROSS
+from gflowstate.analysis.projection import Method
 from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
@@ -60,9 +61,15 @@ def read_log(
 ) -> "LoggedRun":
     """A run straight from its log folder or file. It needs neither Neo4j nor Java.
 
-    Of a folder with several experiments it reads the latest, or with `merge` all as one.
-    `condition` names a custom metric that the sampler was conditioned on, and `columns` maps
-    fields to the names that a table has for them. What an import's summary would say is logged.
+    Args:
+        validation: A table of states and their rewards.
+        environment: A built-in's name, an entry point or `file.py:Class`.
+        condition: A custom metric that the sampler was conditioned on.
+        columns: The names that a table has for the fields, as in `{"state": "Smiles"}`.
+        merge: Read all of a folder's experiments as one, and not only the latest.
+
+    Example:
+        >>> read_log("runs/my-run").summary()
     """
     request = Request(validation, environment, columns, condition, merge=merge)
     summary = reading.read_latest(Path(path), request.checked())
@@ -94,17 +101,37 @@ class LoggedRun:
 
     @property
     def config(self) -> dict[str, object]:
+        """The run's settings, with nested names joined by dots."""
         return dict(self.snapshot().columns.config)
 
     def samples(self, iterations: Iterations = None) -> pd.DataFrame:
-        """One row per sample. `log_pf` and `log_pb` are its trajectory's totals."""
+        """A row per sample.
+
+        Columns:
+            sample, iteration, state, reward, log_reward, loss, log_pf and log_pb (the trajectory's
+            totals), on_policy and the condition if they were logged, custom metrics.
+
+        Example:
+            >>> run.samples(iterations=(100, None))
+        """
         columns = self.snapshot().columns
         return sample_table(columns, columns.within(columns.span(iterations)))
 
     def steps(
         self, samples: trajectories.Numbers | None = None, iterations: Iterations = None
     ) -> pd.DataFrame:
-        """One row per step of these samples, with its own action. The stop has no `target`."""
+        """A row per step, with its own action.
+
+        Args:
+            samples: The numbers of the samples; by default all.
+
+        Columns:
+            sample, iteration, step (from 0), source, target (none for the stop), action, log_pf,
+            log_pb.
+
+        Example:
+            >>> run.steps(samples=[0, 1])
+        """
         columns = self.snapshot().columns
         chosen = columns.in_range(columns.span(iterations))
         if samples is not None:
@@ -124,6 +151,14 @@ class LoggedRun:
         return pd.DataFrame(table, copy=False)
 
     def validation(self) -> pd.DataFrame:
+        """A row per validation object.
+
+        Columns:
+            state, reward, log_reward, custom metrics.
+
+        Example:
+            >>> run.validation().nlargest(5, "reward")
+        """
         columns = self.snapshot().columns
         table = columns.validation.drop(columns=["key", "feature_count"])
         table.insert(0, "state", columns.object_series(table.pop("object")))
@@ -140,7 +175,17 @@ class LoggedRun:
     ) -> pd.DataFrame:
         """All ranks, for each iteration at which any changes.
 
-        If `grouped`, similar objects share one line, which their best member holds.
+        Args:
+            metric, lowest: As for `best`.
+            top: How many ranks.
+            cumulative: Rank by the best value so far, and not within each iteration.
+            grouped: Similar objects share one line, which their best member holds.
+
+        Columns:
+            iteration, rank (from 1), state, value, object, line.
+
+        Example:
+            >>> run.ranking("loss", top=5)
         """
         snapshot = self.snapshot()
         columns = snapshot.columns
@@ -212,8 +257,19 @@ class LoggedRun:
             table["novelty"] = objects.novelty(snapshot, table["state"].tolist())
         return table
 
-    def projection(self, neighbours: int | None = projections.NEIGHBOURS) -> pd.DataFrame:
-        """Every object's place. UMAP is fitted on first use; `neighbours=None` gives PCA."""
+    def projection(self, neighbours: Method = projections.NEIGHBOURS) -> pd.DataFrame:
+        """Every object's place on the map.
+
+        Args:
+            neighbours: Those of UMAP, which takes a minute or more on first use; None for PCA, or
+                "tsne". Two features are used as they are.
+
+        Columns:
+            state, x, y.
+
+        Example:
+            >>> run.projection("tsne")
+        """
         snapshot = self.snapshot()
         x, y = projections.projection(snapshot, neighbours).xy.T
         states = snapshot.columns.object_series(np.arange(len(x)))
@@ -223,9 +279,21 @@ class LoggedRun:
         self,
         iterations: Iterations = None,
         across: int = ACROSS,
-        neighbours: int | None = projections.NEIGHBOURS,
+        neighbours: Method = projections.NEIGHBOURS,
     ) -> pd.DataFrame:
-        """One row per hexagon, of which about `across` span the projection."""
+        """A row per hexagon of the projection.
+
+        Args:
+            across: About so many hexagons span it.
+            neighbours: As for `projection`.
+
+        Columns:
+            bin, x, y, samples, objects, validation, reward, loss, correlation, imbalance, coverage,
+            reward_coverage, custom metrics.
+
+        Example:
+            >>> run.bins(neighbours=None).nlargest(5, "loss")
+        """
         snapshot = self.snapshot()
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
         grid, bin_of = binned(snapshot, across, neighbours)
@@ -239,14 +307,33 @@ class LoggedRun:
         return table
 
     def rollouts(self, iterations: Iterations = None) -> pd.DataFrame:
-        """`log_p`, the estimate of log P(object) from backward rollouts, per iteration and object."""
+        """The estimate of log P(object) from backward rollouts, per iteration and object.
+
+        Columns:
+            iteration, state, log_reward, rollouts, log_p.
+
+        Example:
+            >>> run.rollouts().nsmallest(5, "log_p")
+        """
         columns = self.snapshot().columns
         table = derived.estimates(columns, columns.span(iterations))
         table.insert(1, "state", columns.object_series(table.pop("object")))
         return table
 
     def health(self, iterations: Iterations = None, window: int | None = None) -> pd.DataFrame:
-        """One row per `window` iterations; by default, about fifty rows."""
+        """A row per window of iterations.
+
+        Args:
+            window: Iterations in a window; by default, what gives about fifty rows.
+
+        Columns:
+            first, last, samples, loss, reward, top_reward, objects, new_objects, effective_objects,
+            correlation, slope, d_variance, ess, elbo, log_z, reward_covered, total_variation (each
+            also with _perfect), custom metrics.
+
+        Example:
+            >>> run.health(window=100)[["last", "ess"]]
+        """
         if window is not None and window < 1:
             raise InputError("window must be at least 1.")
         snapshot = self.snapshot()
@@ -256,10 +343,18 @@ class LoggedRun:
         return health.with_validation_correlation(table, derived.estimates(columns, span))
 
     def actions(self, by: str = "action", iterations: Iterations = None) -> pd.DataFrame:
-        """A row per action, or with `by="kind"` per kind of action, most taken first.
+        """A row per action, most taken first.
 
-        `bias` is the nats by which the policy over-favours it, and `reward_effect` those that each
-        use adds to the log reward, both against the typical action. `deepest` counts from 0.
+        Args:
+            by: `action`, or `kind` for labels without their positions.
+
+        Columns:
+            action, count, probability, deepest (from 0), bias (the nats by which the policy over-
+            favours it), bias_error, reward_effect (the nats that each use adds to the log reward).
+            Both are against the typical action.
+
+        Example:
+            >>> run.actions().nlargest(3, "bias")
         """
         if by not in ("action", "kind"):
             raise InputError(f"by must be action or kind, not {by!r}.")
@@ -274,8 +369,15 @@ class LoggedRun:
     def parts(self, limit: int = 20, iterations: Iterations = None) -> pd.DataFrame:
         """Motifs, fragments or compositions; those that explain most of the reward first.
 
-        `share` is of the samples, and `target_share` what it should be. `reward_effect` is the
-        nats that the part adds to the log reward.
+        Args:
+            limit: How many at most.
+
+        Columns:
+            part, first, samples, share (of the samples), target_share (what it should be),
+            reward_effect (the nats that it adds to the log reward), examined (samples).
+
+        Example:
+            >>> run.parts(limit=5)
         """
         if limit < 1:
             raise InputError("limit must be at least 1.")
@@ -288,7 +390,17 @@ class LoggedRun:
         return derived.attribute_names(self.snapshot())
 
     def groups(self, attribute: str, iterations: Iterations = None) -> pd.DataFrame:
-        """A row per value of one of the environment's attributes, most sampled first."""
+        """A row per value of one of the environment's attributes, most sampled first.
+
+        Args:
+            attribute: One of `attribute_names()`.
+
+        Columns:
+            group, samples, share, target_share, reward.
+
+        Example:
+            >>> run.groups("composition")
+        """
         snapshot = self.snapshot()
         samples = snapshot.levelled(snapshot.columns.span(iterations))
         group, values = pd.factorize(
@@ -301,10 +413,15 @@ class LoggedRun:
         return table.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
 
     def decisions(self, iterations: Iterations = None) -> pd.DataFrame:
-        """The policy's `probability` of each choice, beside that which the rewards ask: `wanted`.
+        """The policy's choices beside those that the rewards ask for; the worst state first.
 
-        The state with the most `blame` comes first. This needs a policy that barely moves, so if
-        it moves, only the range's final window is used.
+        This needs a policy that barely moves, so if it moves, only the final window is used.
+
+        Columns:
+            state, target, action, probability, wanted, blame.
+
+        Example:
+            >>> run.decisions().head()
         """
         columns = self.snapshot().columns
         span = columns.span(iterations)
@@ -315,12 +432,23 @@ class LoggedRun:
         return table.rename(columns={"source": "state"})
 
     def diagnosis(self, iterations: Iterations = None) -> Diagnosis:
-        """The verdict and the findings as objects, with each finding's samples and evidence."""
+        """The verdict and the findings as objects, with each finding's samples and evidence.
+
+        Example:
+            >>> run.diagnosis().verdict
+        """
         snapshot = self.snapshot()
         return derived.diagnosis_of(snapshot, snapshot.columns.span(iterations))
 
     def diagnose(self, iterations: Iterations = None) -> pd.DataFrame:
-        """A row per finding: the warnings, and then the notes in order of iteration."""
+        """A row per finding: the warnings, and then the notes in order of iteration.
+
+        Columns:
+            kind, severity, first, last, message, value, states, actions, parts.
+
+        Example:
+            >>> run.diagnose().query("severity == 'warning'")
+        """
         return diagnosis.finding_table(self.diagnosis(iterations).findings)
 
     def summary(self, iterations: Iterations = None, **definitions: Any) -> pd.DataFrame:

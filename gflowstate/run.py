@@ -19,7 +19,11 @@ from gflowstate.queries.snapshot import Snapshot
 
 
 def open_run(name: str) -> "Run":
-    """The imported run of this name. It follows later imports by itself."""
+    """The imported run of this name. It follows later imports by itself.
+
+    Example:
+        >>> open_run("demo-grid").summary()
+    """
     snapshot = _latest(name, None)
     if registry.file_of(snapshot.info.environment):
         snapshot.environment.report()  # a file that is missing or not allowed changes the results
@@ -54,7 +58,18 @@ class Run(LoggedRun):
     def children(
         self, state: str, iterations: Iterations = None, stops: bool = False
     ) -> pd.DataFrame:
-        """The moves out of a state, one per action, most taken first. A stop has no `state`."""
+        """The moves out of a state, one per action, most taken first.
+
+        Args:
+            state: Its text.
+            stops: Include the stop action, which has no `state`.
+
+        Columns:
+            state, action, count, probability.
+
+        Example:
+            >>> run.children("[0, 0]")
+        """
         snapshot = self.snapshot()
         (key,) = snapshot.columns.find([_text(state)]).tolist()
         return neighbours.children(snapshot, key, snapshot.columns.span(iterations), stops)
@@ -70,7 +85,22 @@ class Run(LoggedRun):
         stops: bool = False,
         min_count: int = 1,
     ) -> pd.DataFrame:
-        """In rank order, among those with `min_count` steps in range. A stop has no `target`."""
+        """Transitions in rank order.
+
+        Args:
+            metric: `probability`, `variance`, `change` or `frequency`.
+            direction: `forward` or `backward`.
+            lowest: Rank from the lowest value.
+            limit, offset: Which ranks.
+            stops: Include the stop action, which has no `target`.
+            min_count: The fewest steps in range that a transition must have.
+
+        Columns:
+            source, target, action, count, value.
+
+        Example:
+            >>> run.transitions("change", lowest=True, min_count=20)
+        """
         snapshot = self.snapshot()
         measure = transitions.Measure(snapshot.columns.span(iterations), metric, direction)
         return transitions.ranked(snapshot, measure, lowest, limit, offset, stops, min_count)
@@ -84,7 +114,18 @@ class Run(LoggedRun):
         *,
         action: str | None = None,
     ) -> pd.DataFrame:
-        """A row per iteration and action between two states. Without `target`, the stop's."""
+        """A row per iteration and action between two states.
+
+        Args:
+            source, target: Their texts. Without `target`, the history is the stop's.
+            action: Only the action with this label.
+
+        Columns:
+            iteration, action, count, forward, backward (probabilities).
+
+        Example:
+            >>> run.history("[0, 0]", "[1, 0]")
+        """
         if isinstance(iterations, str):  # the action may also come third
             action, iterations = iterations, None
         snapshot = self.snapshot()
@@ -100,7 +141,18 @@ class Run(LoggedRun):
         ending: str | None = None,
         iterations: Iterations = None,
     ) -> pd.DataFrame:
-        """The trajectories that meet all the given conditions."""
+        """The trajectories that meet all the given conditions.
+
+        Args:
+            through: A state, or a transition as (source, target).
+            ending: An object.
+
+        Columns:
+            sample, iteration, states.
+
+        Example:
+            >>> run.trajectories(through=("[9, 2]", "[10, 2]"))
+        """
         snapshot = self.snapshot()
         columns = snapshot.columns
         mask = columns.in_range(columns.span(iterations))
@@ -117,9 +169,14 @@ class Run(LoggedRun):
     def coarsened(
         self, precision: int | None = None, group: str | None = None, progress: Progress = silent
     ) -> "Run":
-        """This run with states merged by the environment's `coarsen`, or by an attribute.
+        """This run with states merged. It is derived on first use, and extended as the run grows.
 
-        It is derived from the columns on first use, and extended as the run grows.
+        Args:
+            precision: One of the environment's precisions, such as a number of decimals.
+            group: One of `attribute_names()`.
+
+        Example:
+            >>> run.coarsened(group="composition").transitions()
         """
         snapshot = self.snapshot()
         environment = snapshot.environment

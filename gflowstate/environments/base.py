@@ -47,6 +47,10 @@ class Environment:
 
         return number_table(texts, self._numbers) if self._numbers else ngram_counts(texts)
 
+    def axes(self) -> Mapping[str, Sequence[str]]:
+        """The name of each feature, with the names of its values 0, 1, … if it is a category."""
+        return {}
+
     def distance(self, a: str, b: str) -> float:
         """How unlike two objects are. Override this or, to be quicker, `distances_to`."""
         return float(self.distances_to([b])([a])[0][0])

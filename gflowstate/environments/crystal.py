@@ -91,6 +91,10 @@ class Crystal(Environment):
         known: list[object] = list(structures())
         return [(known.index(cell[:3]), cell.length) for cell in map(Cell.parse, texts)]
 
+    def axes(self) -> Mapping[str, Sequence[str]]:
+        names = [f"{structure[0]} {Cell(*structure).formula}" for structure in structures()]
+        return {"Structure": names, "Lattice length (Å)": []}
+
     def attributes(self, text: str) -> Mapping[str, Any]:
         cell = Cell.parse(text)
         formula = cell.formula if cell.palladium is not None else None

@@ -61,6 +61,9 @@ class Grid(Environment):
     def features(self, texts: Sequence[str]) -> Any:
         return [coordinates(text) for text in texts]
 
+    def axes(self) -> Mapping[str, Sequence[str]]:
+        return {"Coordinate 1": [], "Coordinate 2": []}
+
     def attributes(self, text: str) -> Mapping[str, Any]:
         cell = coordinates(text)
         return {**{f"coordinate {i + 1}": x for i, x in enumerate(cell)}, "distance": sum(cell)}

@@ -64,6 +64,13 @@ class GuardedEnvironment:
     def attributes(self, text: str) -> Mapping[str, Any]:
         return self._call("attributes", lambda: dict(self._inner.attributes(text)), {})
 
+    def axes(self) -> dict[str, list[str]]:
+        def axes() -> dict[str, list[str]]:
+            named = self._member("axes")().items()
+            return {_text(name): list(map(_text, values)) for name, values in named}
+
+        return self._call("axes", axes, {})
+
     def tokens(self, text: str) -> list[str] | None:
         def tokens() -> list[str] | None:
             found = self._member("tokens")(text)
@@ -149,7 +156,7 @@ class GuardedEnvironment:
 
         return self._call("features", table, None)
 
-    def _member(self, name: str) -> Callable[[str], Any]:
+    def _member(self, name: str) -> Callable[..., Any]:
         """An environment may keep its vocabulary under a name such as `tokens`."""
         member = getattr(self._inner, name)
         return member if callable(member) else partial(getattr(Environment, name), self._inner)

@@ -11,11 +11,12 @@ from gflowstate.analysis import (
     health,
     hexagons,
     parts,
-    regions,
+    ranking,
     sampling,
     statistics,
 )
 from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.projection import Method
 from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.errors import InputError
 from gflowstate.queries import projections
@@ -82,12 +83,10 @@ def sample_table(columns: Columns, samples: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def binned(
-    snapshot: Snapshot, across: int, neighbours: int | None
-) -> tuple[hexagons.HexGrid, Ints]:
+def binned(snapshot: Snapshot, across: int, neighbours: Method) -> tuple[hexagons.HexGrid, Ints]:
     """The grid, and the bin of each object."""
-    if not 1 <= across <= 1_000 or (neighbours is not None and neighbours < 2):
-        raise InputError("across must be 1 to 1,000, and neighbours at least 2.")
+    if not 1 <= across <= 1_000:
+        raise InputError("across must be 1 to 1,000.")
 
     def compute() -> tuple[hexagons.HexGrid, Ints]:
         xy = projections.projection(snapshot, neighbours).xy
@@ -98,13 +97,12 @@ def binned(
 
 
 def similar_objects(snapshot: Snapshot) -> Ints:
-    """For each object, the one that stands for its peak of the reward."""
+    """For each object, the one that stands for its peak of the reward; -1 in a valley."""
 
     def compute() -> Ints:
         samples, size = snapshot.columns.samples, len(snapshot.columns.objects)
         log_reward = statistics.mean(samples["object"].to_numpy(), samples["log_reward"], size)
-        peak_of, _ = regions.basins(projections.projection(snapshot, None).points, log_reward)
-        return np.where(peak_of < 0, np.arange(size), peak_of)
+        return ranking.groups(projections.projection(snapshot, None).points, log_reward)
 
     return snapshot.remember("similar", compute)
 

@@ -45,8 +45,9 @@ def bump_chart(
         x, y = _paths(part, times, span, top if cumulative else None)
         line = traces.lines(x, y, scale.at(part["shade"].iloc[0]), 3 if lit and selecting else 1.6)
         data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.18}))
-    marks = [m for m in milestones if span[0] <= m.first <= span[1]]
-    data += [*_targets(ranks, samples, times, span), _milestones(marks)]
+    named = {t: m for t, m in tokens(milestones).items() if span[0] <= m.first <= span[1]}
+    marks = named.values()
+    data += [*_targets(ranks, samples, times, span), _milestones(named)]
 
     final = ranks[ranks["column"] == len(times) - 1][:: -(-top // 34)]
     longest = max(len(labels.abridge(state, 22)) for state in final["state"])
@@ -81,8 +82,9 @@ def bump_chart(
     )
 
 
-def token(finding: Finding) -> str:
-    return f"finding:{finding.kind}:{finding.first}:{finding.last}"
+def tokens(milestones: Sequence[Finding]) -> dict[str, Finding]:
+    """Several may share their kind and date."""
+    return {f"finding:{m.kind}:{m.first}:{n}": m for n, m in enumerate(milestones)}
 
 
 def _pooled(ranks: pd.DataFrame, span: Span, top: int) -> pd.DataFrame:
@@ -139,11 +141,14 @@ def _targets(ranks: pd.DataFrame, samples: pd.DataFrame, times: Ints, span: Span
     ]
 
 
-def _milestones(findings: Sequence[Finding]) -> Trace:
+def _milestones(named: dict[str, Finding]) -> Trace:
+    findings = named.values()
     style = {
         "size": 11,
         "symbol": ["star" if finding.kind == "discovery" else "x" for finding in findings],
         "color": [colours.MILESTONES[finding.kind] for finding in findings],
     }
-    x, tokens = [finding.first for finding in findings], list(map(token, findings))
-    return traces.markers(x, [-0.3] * len(x), style, tokens, name="milestones", cliponaxis=False)
+    x = [finding.first for finding in findings]
+    return traces.markers(
+        x, [-0.3] * len(x), style, list(named), name="milestones", cliponaxis=False
+    )

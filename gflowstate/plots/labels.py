@@ -51,17 +51,22 @@ METRICS = {
 CORRELATIONS = ("correlation", "correlation_forward", "correlation_validation")
 # Apart from METRICS, since a custom metric may have one of these names, as log_z often does.
 HEALTH = {
-    **{name: f"Mean {METRICS[name].label.lower()}" for name in ("loss", "reward")},
+    "loss": "Mean loss",
+    "d_variance": "Variance of log P_F − log P_B − log R",
+    "ess": "Effective sample size, ess",
+    "log_z": "Estimate of log Z",
+    **{name: METRICS[name].label for name in CORRELATIONS},
+    "slope": "Slope on log R (1 is proportional)",
+    "elbo": "ELBO, at most log Z",
+    "reward": "Mean reward",
+    "log_reward": "Mean log reward",
     "top_reward": "Mean reward of the 10 best objects",
+    "top_log_reward": "Mean log reward of the 10 best objects",
     "objects": "Distinct objects",
     "new_objects": "New objects",
     "effective_objects": "Effective number of objects",
-    **{name: METRICS[name].label for name in CORRELATIONS},
-    "slope": "Slope on log R (1 is proportional)",
-    "d_variance": "Variance of log P_F − log P_B − log R",
-    "log_z": "Estimate of log Z (assumes on-policy)",
-    "reward_covered": "Validation reward in sampled bins",
-    "total_variation": "Distance to the target (assumes on-policy)",
+    "reward_covered": "Validation reward covered",
+    "total_variation": "Distance to the target",
 }
 LONG_DECIMAL = re.compile(r"(\d\.(?:0*[1-9]|0)\d)\d{3,}")
 
@@ -85,6 +90,11 @@ def number(value: Any) -> str:
     if value is None or np.isnan(value):
         return "unknown"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def figure(metric: str, value: Any) -> str:
+    """A large log reward keeps its decimals, each of which is a factor of the reward."""
+    return f"{value:,.2f}" if metric == "log_reward" and 100 <= abs(value) < 1e9 else number(value)
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from gflowstate.analysis.statistics import Floats, Ints
+from gflowstate.plots.colours import GREY
 
 Trace = dict[str, Any]
 Span = tuple[int, int]
@@ -49,6 +50,12 @@ def lines(x: Any, y: Any, colour: str, width: float = 1.5, **extra: Any) -> Trac
         "line": line,
         "hoverinfo": "skip",
     } | extra
+
+
+def reference(x: Any, y: Any, name: str, colour: str = GREY) -> Trace:
+    """A dashed line where the values should be."""
+    line = {"color": colour, "width": 1.5, "dash": "dash"}
+    return lines(x, y, colour, line=line, name=name, legendgroup=name)
 
 
 def markers(

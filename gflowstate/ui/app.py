@@ -20,6 +20,10 @@ PAGES = {
     "Console": console.show,
 }
 OF_ONE_RUN = ("first", "last", "selection", "expansion", "precision", "group", "offset")
+REPLACED = (
+    "This run has been replaced, so the selection or the expanded states that belonged to the "
+    "earlier one were dropped."
+)
 WELCOME = """\
 ### There are no runs yet
 
@@ -83,6 +87,7 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
         )
         return
     scene = Scene(database, settings)
+    _tie(scene)
     with bar:
         if settings.page != "Compare":
             _range(scene)
@@ -93,6 +98,20 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             [*scene.snapshot.environment.errors.values(), *scene.problems]
         ):
             widgets.say(problem, "problem")
+
+
+def _tie(scene: Scene) -> None:
+    """Take over the scene's graph, and say what that dropped until the user does something else."""
+    old, new = current(), scene.settings
+    if (old.selection, old.expansion) != (new.selection, new.expansion):
+        st.session_state["untied"] = new
+    if old != new:
+        update(**vars(new))
+        widgets.publish()
+    if st.session_state.get("untied") == new:
+        scene.problems.append(REPLACED)
+    else:
+        st.session_state.pop("untied", None)
 
 
 def _range(scene: Scene) -> None:

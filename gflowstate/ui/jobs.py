@@ -27,6 +27,8 @@ class Job:
         self.done = threading.Event()
         self.awaited = False
         """Whether a page went on without it, and so must be redrawn when it ends."""
+        self.quiet = False
+        """Whether the page has something to show meanwhile, and needs no progress bar."""
         threading.Thread(target=self._work, args=[work], daemon=True).start()
 
     def _work(self, work: Callable[[Progress], Any]) -> None:
@@ -46,13 +48,19 @@ _fitting = threading.Lock()
 
 
 def start(
-    key: Hashable, run: str, label: str, work: Callable[[Progress], Any], wait: float = 0.0
+    key: Hashable,
+    run: str,
+    label: str,
+    work: Callable[[Progress], Any],
+    wait: float = 0.0,
+    quiet: bool = False,
 ) -> Job:
     """The job with this key, started if it is new. One that failed is tried again after a minute."""
     with _starting:
         job = _jobs.get(key)
         if job is None or (job.error and time.monotonic() - job.started > 60):
             job = _jobs[key] = Job(run, label, work)
+            job.quiet = quiet
     if not job.done.wait(0 if job.awaited else wait):
         job.awaited = True
     return job

@@ -2,17 +2,50 @@
 
 from typing import Any
 
-from gflowstate.analysis.statistics import CORRELATION_SAMPLES
+import numpy as np
+import pandas as pd
+
+from gflowstate.analysis.statistics import CORRELATION_SAMPLES, LARGEST_LOG, floats
 from gflowstate.plots.labels import CORRELATIONS, METRICS
 from gflowstate.queries.snapshot import Snapshot
 
+VANISHED_SHARE = 0.1
+"""A few rewards too small for a float are as good as 0, and need no log."""
+
+
+def reward(snapshot: Snapshot) -> str:
+    """The column that stands for the reward: its log, where a float cannot hold it."""
+
+    def choose() -> str:
+        logs = floats(snapshot.columns.samples["log_reward"])
+        logs = logs[np.isfinite(logs)]
+        is_beyond = (logs > LARGEST_LOG).any() or (
+            logs < -LARGEST_LOG
+        ).sum() > VANISHED_SHARE * len(logs)
+        return "log_reward" if is_beyond else "reward"
+
+    return snapshot.remember("reward column", choose, lasting=True)
+
+
+def reward_notice(snapshot: Snapshot) -> str:
+    if reward(snapshot) == "reward":
+        return ""
+    return "Rewards are beyond a float's range, so their logs are shown."
+
+
+def drawable(snapshot: Snapshot, health: pd.DataFrame) -> pd.DataFrame:
+    """A table of `Run.health` without the rewards that a float cannot hold."""
+    return health if reward(snapshot) == "reward" else health.drop(columns=["reward", "top_reward"])
+
 
 def of_samples(snapshot: Snapshot) -> list[str]:
-    return ["reward", "log_reward", "loss", *snapshot.columns.metrics]
+    """The first is the default."""
+    return list(dict.fromkeys([reward(snapshot), "log_reward", "loss", *snapshot.columns.metrics]))
 
 
 def of_bins(snapshot: Snapshot) -> list[str]:
-    return list(dict.fromkeys(["samples", *of_samples(snapshot), *METRICS]))
+    others = [name for name in METRICS if name != "reward"]
+    return list(dict.fromkeys([*of_samples(snapshot), *others]))
 
 
 def missing(snapshot: Snapshot, name: str) -> str:

@@ -1,6 +1,5 @@
 """What one version of a run shows under one set of settings. Pages and routes both read it here."""
 
-import math
 import threading
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -10,20 +9,24 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
-from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.columns import Span
+from gflowstate.analysis.diagnosis import Diagnosis, Finding
 from gflowstate.analysis.outline import Chains, Outline, expanded, selected
 from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database
+from gflowstate.log import Iterations
+from gflowstate.plots.colours import MILESTONES
 from gflowstate.progress import Progress
-from gflowstate.queries import projections
+from gflowstate.queries import projections, trajectories
 from gflowstate.queries.neighbours import Edge, edges
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.queries.transitions import Measure
 from gflowstate.run import Run, open_run
-from gflowstate.ui import jobs
+from gflowstate.ui import jobs, trailing
 from gflowstate.ui.selection import UNMERGED, Merging
 from gflowstate.ui.settings import Settings
+from gflowstate.ui.trailing import Dated
 
 T = TypeVar("T")
 OPEN_RUNS = 6
@@ -52,8 +55,9 @@ def stamp(runs: list[RunInfo], settings: Settings) -> str:
 
 class Scene:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self.database, self.settings, self.run = database, settings, pinned(settings.run)
+        self.database, self.run = database, pinned(settings.run)
         self.snapshot = self.run.snapshot()
+        self.settings = settings.tied_to(self.snapshot.info.graph)
         self.columns = self.snapshot.columns
         self.span = self.columns.span((settings.first, settings.last))
         self.measure = Measure(self.span, settings.metric, settings.direction)
@@ -62,6 +66,20 @@ class Scene:
     def cached(self, method: Callable[..., T], *arguments: Any) -> T:
         """For a method of `run`."""
         return self.snapshot.remember((method.__qualname__, arguments), lambda: method(*arguments))
+
+    def trailing(
+        self,
+        method: Callable[[Span], T],
+        iterations: Iterations,
+        label: str,
+        wait: float,
+        slack: float = 0.0,
+    ) -> Dated[T] | None:
+        """For a slow method of `run`: its latest result, or None until there is a first."""
+        trail = trailing.follow(self.snapshot, method, iterations, label, wait, slack)
+        if trail.job and trail.job.error:
+            self.problems.append(trail.job.error)
+        return trail.latest
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -75,9 +93,13 @@ class Scene:
             return None
         if graph is None:
             return np.empty(0, np.int64)
-        mask = self.snapshot.remember(
-            self.selection_key, lambda: selection.mask(self.snapshot, graph.snapshot())
-        )
+        if selection.kind == "finding":
+            numbers = self._finding.samples if self._finding else ()
+            mask = trajectories.among(numbers, self.columns.size("samples"))
+        else:
+            mask = self.snapshot.remember(
+                self.selection_key, lambda: selection.mask(self.snapshot, graph.snapshot())
+            )
         return np.flatnonzero(mask & self.columns.in_range(self.span))
 
     @cached_property
@@ -85,8 +107,20 @@ class Scene:
         """Tells apart the selections that pick different samples."""
         selection = self.settings.selection
         placed = selection and selection.neighbours and selection.projection(self.snapshot)
-        ready = (bool(placed), bool(self.merged), bool(self._selected_in))
+        ready = (bool(placed), bool(self.merged), bool(self._selected_in), self._finding)
         return selection and (selection, self.merging, self.snapshot.info.refits, ready)
+
+    @cached_property
+    def _finding(self) -> Finding | None:
+        """The one that is selected, once its range has been diagnosed."""
+        selection = self.settings.selection
+        if selection is None or selection.kind != "finding":
+            return None
+        found = self.trailing(self.run.diagnosis, selection.diagnosed, "Diagnosing", wait=2.0)
+        finding = selection.finding(found.value.findings) if found else None
+        if found and not finding:
+            self.problems.append("The selected finding no longer holds. See the Health page.")
+        return finding
 
     @cached_property
     def _selected_in(self) -> Run | None:
@@ -161,14 +195,15 @@ class Scene:
         return self.cached(self.run.bins, self.span, self.settings.across, self.neighbours)
 
     @cached_property
+    def overall(self) -> Dated[Diagnosis] | None:
+        """The whole run's diagnosis, made again whenever the run has grown by 2%."""
+        return self.trailing(self.run.diagnosis, (None, None), "Diagnosing", wait=0.5, slack=0.02)
+
+    @property
     def milestones(self) -> list[Finding]:
-        """The whole run's discoveries and collapses, found again whenever it has grown by 2%."""
-        info, inherited = self.snapshot.info, self.snapshot.inherited
-        key = ("milestones", int(50 * math.log(info.samples)), info.validation, info.environment)
-        job = self._job(key, "Finding modes", lambda _: self.run.milestones(), wait=0.5)
-        if job.result is not None:
-            inherited["milestones"] = job.result
-        return list(inherited.get("milestones", ()))
+        """The whole run's discoveries and collapses."""
+        findings = self.overall.value.findings if self.overall else []
+        return [finding for finding in findings if finding.kind in MILESTONES]
 
     @cached_property
     def ranked(self) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """The one selection that all views share: a short description of a set of samples."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +9,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gflowstate.analysis import hexagons
-from gflowstate.analysis.columns import Columns
+from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.statistics import Floats, Mask
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.snapshot import Snapshot
@@ -33,6 +36,7 @@ class Selection:
     - bins: the hexagon grid's four numbers, then bins
     - area: a polygon's x and y, in turn
     - search: one text
+    - finding: its kind, its number among those of that kind, and the range that was diagnosed
     """
 
     kind: str
@@ -41,6 +45,18 @@ class Selection:
     """The projection that bins and areas lie in."""
     merging: Merging = UNMERGED
     """The graph that its states and transitions are numbered in."""
+
+    @classmethod
+    def of_finding(cls, finding: Finding, findings: Sequence[Finding], span: Span) -> "Selection":
+        (name,) = (name for name, one in finding_names(findings).items() if one is finding)
+        return cls("finding", (*name, *span))
+
+    @property
+    def diagnosed(self) -> Span:
+        return self.items[2], self.items[3]
+
+    def finding(self, findings: Sequence[Finding]) -> Finding | None:
+        return finding_names(findings).get((self.items[0], self.items[1]))
 
     @property
     def grid(self) -> hexagons.HexGrid:
@@ -58,7 +74,10 @@ class Selection:
         return projections.stored(snapshot, self.neighbours)
 
     def mask(self, snapshot: Snapshot, graph: Snapshot) -> Mask:
-        """Over all samples. States and transitions are looked up in `graph`, which may be merged."""
+        """Over all samples. States and transitions are looked up in `graph`, which may be merged.
+
+        A finding has its samples with it instead.
+        """
         size = snapshot.columns.size("samples")
         if self.kind == "samples":
             return trajectories.among(self.items, size)
@@ -78,6 +97,15 @@ class Selection:
         else:
             chosen = hexagons.inside(found.xy, np.reshape(self.items, (-1, 2)))
         return np.asarray(chosen[snapshot.columns.samples["object"].to_numpy()])
+
+
+def finding_names(findings: Sequence[Finding]) -> dict[tuple[str, int], Finding]:
+    seen: Counter[str] = Counter()
+    named = {}
+    for finding in findings:
+        named[finding.kind, seen[finding.kind]] = finding
+        seen[finding.kind] += 1
+    return named
 
 
 def _search(columns: Columns, merged: Columns, text: str) -> Mask:

@@ -6,7 +6,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gflowstate.analysis.dag import Expansion
@@ -41,6 +41,8 @@ class Settings:
     last: int | None = None
     focus: str = ""
     selection: Selection | None = None
+    graph: int | None = None
+    """The stored run whose states and samples the selection and the expansion name by number."""
     # Sample Ranking
     rank_by: str = "reward"
     top: int = 30
@@ -71,12 +73,25 @@ class Settings:
     final: int = 25
     query: str = ""
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it holds anything that would mean something else in another graph."""
+        is_portable = self.selection is None or self.selection.kind == "search"
+        return not is_portable or self.expansion != Expansion()
+
+    def tied_to(self, graph: int) -> "Settings":
+        """Without whatever was numbered in another graph."""
+        if self.graph in (None, graph):
+            return replace(self, graph=graph)
+        search = self.selection if self.selection and self.selection.kind == "search" else None
+        return replace(self, graph=graph, selection=search, expansion=Expansion())
+
     def parameters(self) -> dict[str, str]:
         """Only what differs from the default."""
         changed = {
             f.name: getattr(self, f.name)
             for f in fields(self)
-            if getattr(self, f.name) != f.default
+            if getattr(self, f.name) != f.default and (f.name != "graph" or self.is_numbered)
         }
         return {name: _write(value) for name, value in changed.items()}
 
@@ -88,7 +103,8 @@ class Settings:
             if field.name in parameters:
                 with suppress(ValueError, TypeError, OverflowError, RecursionError, zlib.error):
                     chosen[field.name] = _read(field.name, field.default, parameters[field.name])
-        return cls(**chosen)
+        settings = cls(**chosen)
+        return settings if settings.is_numbered else replace(settings, graph=None)
 
 
 def _write(value: Any) -> str:
@@ -115,7 +131,7 @@ def _read(name: str, default: Any, text: str) -> Any:
         return min(max(int(text), LIMITS[name][0]), LIMITS[name][1])
     if name in CHOICES and text not in CHOICES[name]:
         raise ValueError(text)
-    return key(text) if name in ("first", "last") else text
+    return key(text) if name in ("first", "last", "graph") else text
 
 
 def _selection(
@@ -124,6 +140,9 @@ def _selection(
     if kind == "search":
         (text,) = items
         return Selection(kind, (str(text).encode().decode(),))
+    if kind == "finding":
+        name, number, first, last = items
+        return Selection(kind, (str(name), key(number), key(first), key(last)))
     numbers = len(items) if kind == "area" else 4 if kind == "bins" else 0
     read = (*map(float, items[:numbers]), *map(key, items[numbers:]))
     valid = kind in ("objects", "through", "transitions", "samples", "bins", "area") and all(

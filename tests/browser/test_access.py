@@ -216,6 +216,7 @@ def test_settings_survive_their_url():
     settings = Settings(
         run="a&b=c",
         first=-3,
+        graph=7,
         scatter=True,
         others=("x", ","),
         selection=Selection("area", (0.1, 2.0, 3.0, 4.0), 15, Merging("1", "a")),

@@ -160,23 +160,20 @@ def test_umap_replaces_its_stand_in_and_parts_clusters(visit, load):
     assert np.linalg.norm(xy[::2].mean(0) - xy[1::2].mean(0)) > 4 * xy[::2].std(0).max()
 
 
-def test_a_finding_sets_the_range_and_selection_and_runs_compare(visit, load):
+def test_a_collapse_is_marked_and_runs_compare(visit, load):
     healthy = runs.exact_grid(range(100), 8)
     stuck = runs.exact_grid(range(100, 200), 8, weight=lambda cell: 1 if cell == (1, 1) else 1e-12)
     run, other = (
         load(runs.grid_validation(8) + records, environment="grid")
         for records in (healthy + stuck, healthy)
     )
-    (collapse,) = run.diagnose().query("kind == 'collapse'").itertuples()
-    screen = visit(run=run.info.name, page="Health")
-    assert collapse.message in screen.text() and "Estimate of log Z" in screen.text()
-    screen.changing(screen.page.get_by_role("button", name="Collapse").click)
-    assert (screen.settings.page, screen.settings.first) == ("Explore", collapse.first)
-    assert screen.selected == len(run.samples((collapse.first, collapse.last)))
+    screen = visit(run=run.info.name)
+    screen.page.locator("#gf-ranking .shapelayer path").first.wait_for(state="attached")
+    screen.settle()
     assert "x" in json.dumps(screen.traces("ranking", "milestones")[0]["marker"]["symbol"])
 
     screen = visit(run=run.info.name, page="Compare", others=(other.info.name,))
-    assert {trace["name"] for trace in screen.content("overlay")["data"]} == {
+    assert {trace["name"] for trace in screen.content("overlay")["data"]} >= {
         run.info.name,
         other.info.name,
     }

@@ -275,7 +275,7 @@ def test_a_run_with_cycles_and_non_finite_values_is_drawn(visit, load, seed):
     assert screen.selected == 60 and len(screen.nodes()) > 10
     assert "Steps in range" in screen.hover(screen.point("heatmap", 10, 3))
     screen.go("Health")
-    assert "Non finite" in screen.text()
+    screen.page.get_by_text("Warning: non finite").first.wait_for()
 
 
 def test_the_console(visit, run):

@@ -1,6 +1,7 @@
-"""Takes the docs' screenshots from the demos, with a Neo4j of its own."""
+"""Takes the docs' screenshots from the demos, with a Neo4j of its own. `health` takes that one alone."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def hasty_run(folder):
     return folder
 
 
-def take(browser, app):
+def take(browser, app, only_health):
     def screen(size=(1366, 768), **view):
         opened = Screen(browser, app, **{"run": "demo-grid"} | view)
         opened.page.set_viewport_size({"width": size[0], "height": size[1]})
@@ -36,6 +37,9 @@ def take(browser, app):
         opened.page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
         assert opened.close() == []
 
+    save(screen((1440, 900), run="demo-sequence", page="Health"), "health")
+    if only_health:
+        return
     overview = screen((1920, 1080))
     for state in ("[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]"):
         overview.expand(state)
@@ -53,7 +57,6 @@ def take(browser, app):
     heatmap = screen(focus="heatmap", metric="change", lowest=True, first=500)
     heatmap.hover(heatmap.point("heatmap", 3_500, 6))
     save(heatmap, "heatmap")
-    save(screen((1920, 1080), page="Health"), "health")
     save(screen((1920, 1080), page="Compare", others=("hasty",)), "compare")
     console = screen((1600, 1080), page="Console")
     console.page.get_by_role("combobox", name="Examples").click()
@@ -67,10 +70,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(GFLOWSTATE_HOME=home, NEO4J_URI="")
         try:
-            for demo in ("grid", "crystal"):
-                cli("demo", demo, "--no-ui")
-            cli("import", hasty_run(Path(home) / "hasty"))
+            only_health = sys.argv[1:] == ["health"]
+            cli("demo", "sequence", "--no-ui")
+            if not only_health:
+                for demo in ("grid", "crystal"):
+                    cli("demo", demo, "--no-ui")
+                cli("import", hasty_run(Path(home) / "hasty"))
             with App() as running, sync_playwright() as playwright:
-                take(launch_chromium(playwright), running)
+                take(launch_chromium(playwright), running, only_health)
         finally:
             LocalServer().stop()

@@ -8,12 +8,14 @@ import plotly.graph_objects as go
 import pytest
 
 from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.diagnosis.finding import exhibit
 from gflowstate.analysis.hexagons import HexGrid
 from gflowstate.plots import colours, labels, small_charts
 from gflowstate.plots import transition_heatmap as heatmap
 from gflowstate.plots.bump_chart import DRAWN_RANKS, bump_chart
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.curves import health_curves
+from gflowstate.plots.exhibits import exhibit_chart
 from gflowstate.plots.hexagon_map import difference_map, hexagon_map
 from gflowstate.plots.object_scatter import object_scatter
 from gflowstate.plots.plane import DRAWN_POINTS, Plane
@@ -157,6 +159,35 @@ def test_health_curves_leave_out_what_no_run_has():
     assert named(figure, "&lt;b&gt;")[1]["y"] == [0.5, 1]
     assert (figure.layout.yaxis.type, figure.layout.yaxis2.type) == ("log", "linear")
     assert [line.x0 for line in figure.layout.shapes] == [5, 99, 5, 99]
+
+
+def test_health_axes_do_not_zoom_into_rounding_noise():
+    table = health(log_z=[4.4, 4.4 + 1e-9], d_variance=[1e-30, 1e-14], reward=[1e-20, 3e-20])
+    layout = health_curves({"a": table}).layout
+    assert layout.yaxis.type == "linear" and layout.yaxis.range[1] >= 0.01
+    assert layout.yaxis2.range[0] < 4.36 and layout.yaxis2.range[1] > 4.44
+    assert layout.yaxis3.range is None
+
+
+def test_the_learned_log_z_is_drawn_even_without_an_estimate():
+    figure = health_curves(
+        {"a": health(**{"metrics.log_z": [1, 2], "size": [3, 4]})}, on_policy=True
+    )
+    assert [title.text for title in figure.layout.annotations] == [
+        labels.HEALTH["log_z"],
+        "Mean size",
+    ]
+    assert named(figure, "learned log Z")[0]["y"] == [1, 2]
+
+
+def test_an_exhibit_keeps_names_as_text_and_apart():
+    bars = exhibit("bars", "Sum", {"State": ["007", "<b>", "007"], "sum": [2, 3, 4]}, 1)
+    content = sent(exhibit_chart(bars))
+    assert content["layout"]["yaxis"]["ticktext"] == ["007", "&lt;b&gt;", "007"]
+    assert [(trace["x"], trace["y"]) for trace in content["data"]] == [
+        ([2, 3, 4], [0, 1, 2]),
+        ([1, 1], [-0.5, 2.5]),
+    ]
 
 
 def test_small_charts_leave_out_unknown_values():

@@ -1,5 +1,6 @@
 """The Compare page: health curves of several runs, and the differences within a pair."""
 
+import pandas as pd
 import streamlit as st
 
 from gflowstate.analysis.columns import Span
@@ -11,7 +12,7 @@ from gflowstate.plots.plane import Plane
 from gflowstate.plots.traces import notice
 from gflowstate.queries.compare import Comparison, compare
 from gflowstate.run import Run
-from gflowstate.ui import components, widgets
+from gflowstate.ui import components, metrics, widgets
 from gflowstate.ui.scene import Scene, pinned
 
 SHOWN_OBJECTS = 500
@@ -44,7 +45,7 @@ def show(scene: Scene) -> None:
             width=420,
         )
     shown = [scene.run, *map(pinned, chosen)]
-    tables = {run.info.name: run.snapshot().remember("health", run.health) for run in shown}
+    tables = {run.info.name: _health(run) for run in shown}
     components.mount("plot", "overlay", health_curves(tables, 5))
     if len(chosen) != 1:
         widgets.say("Choose exactly one other run to see where the two differ.")
@@ -93,6 +94,11 @@ def show(scene: Scene) -> None:
                 hide_index=True,
                 height=310,
             )
+
+
+def _health(run: Run) -> pd.DataFrame:
+    snapshot = run.snapshot()
+    return metrics.drawable(snapshot, snapshot.remember("health", run.health))
 
 
 def _final(run: Run, percent: int) -> Span:

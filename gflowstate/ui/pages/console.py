@@ -25,23 +25,26 @@ HISTORY = 30
 DRAWN_NODES = 300
 CELL_CHARACTERS = 500
 SCHEMA = """\
-(:Run {name, samples, first, last})
+(:Run {name, graph, samples, first, last})
 
-(:State {run, key, text})
+(:State {run, graph, key, text})
   -[:TRANSITION {run, action, count,
      iterations, counts, log_pf, log_pb}]->
 (:State)
 
-(:Sample {run, id, iteration, reward,
-   log_reward, loss, log_pf, log_pb,
+(:Sample {run, graph, id, iteration,
+   reward, log_reward, loss,
+   log_pf, log_pb,
    path, actions, metric_<name>})
   -[:ENDS_AT]->(:State)"""
 GUIDE = """\
 There is one State per text, and one TRANSITION per source, target and action. Its four lists
 have one entry per iteration in which it was taken. A State where samples stop has the same
-lists, for the stop action. A Sample's `path` holds the keys of its states.
+lists, for the stop action. `graph` is the number of one stored run, and changes when the run is
+replaced. `key` is a state's number within it. A Sample's `path` holds the keys of its states.
 
-`$run`, `$first` and `$last` are the choices above, and `$source` is the source state's text.
+`$run`, `$first` and `$last` are the choices above, `$graph` is the run's number, and `$source` is
+the source state's text.
 """
 
 

@@ -13,7 +13,7 @@ from gflowstate.analysis.outline import Path
 from gflowstate.errors import shorten
 from gflowstate.log import binned
 from gflowstate.plots import bump_chart, small_charts
-from gflowstate.plots.labels import abridge, label, number
+from gflowstate.plots.labels import abridge, figure, label, number
 from gflowstate.queries import neighbours
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import metrics
@@ -31,7 +31,7 @@ def card(scene: Scene, request: Mapping[str, str]) -> Card:
     """Raises LookupError, TypeError or ValueError for an `item` that names nothing."""
     kind, _, which = request["item"].partition(":")
     if kind == "finding":
-        found = {bump_chart.token(f): f for f in scene.milestones}[request["item"]]
+        found = bump_chart.tokens(scene.milestones)[request["item"]]
         pictures = [_drawn(scene.snapshot, state) for state in found.states[:1]]
         return {"title": found.kind.capitalize(), "text": found.message, "pictures": pictures}
     if kind == "bin":
@@ -69,7 +69,7 @@ def _named(snapshot: Snapshot, state: int, span: Span) -> Card:
             for name in metrics.of_samples(snapshot)[:10]
         }
         rows += [
-            [f"{label(name)} (mean)", number(value)]
+            [f"{label(name)} (mean)", figure(name, value)]
             for name, value in means.items()
             if not np.isnan(value)
         ]
@@ -78,13 +78,15 @@ def _named(snapshot: Snapshot, state: int, span: Span) -> Card:
         "title": abridge(text, 160),
         "pictures": [shown(drawn)] if drawn.content != text or "\n" in text else [],
         "rows": rows,
+        "text": metrics.reward_notice(snapshot) if len(samples) else "",
     }
 
 
 def _object(scene: Scene, state: int) -> Card:
     result, validation = _named(scene.snapshot, state, scene.span), scene.columns.validation
-    rewards = validation["reward"][validation["key"] == state]
-    result["rows"] += [["Validation reward", number(reward)] for reward in rewards]
+    name = metrics.reward(scene.snapshot)
+    rewards = validation[name][validation["key"] == state]
+    result["rows"] += [[f"Validation {label(name).lower()}", figure(name, x)] for x in rewards]
     return result
 
 
@@ -131,10 +133,11 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     samples = scene.samples[inside[scene.samples["object"]]]
     reference = scene.columns.validation[inside[scene.columns.validation["object"]]]
     rows = [[name.capitalize(), f"{row[name]:,}"] for name in ("samples", "objects", "validation")]
-    coloured = settings.colour if settings.colour in row else "reward"
-    for name in dict.fromkeys([coloured, "reward", "loss", "correlation", "imbalance"]):
+    reward = metrics.reward(snapshot)
+    coloured = settings.colour if settings.colour in metrics.of_bins(snapshot) else reward
+    for name in dict.fromkeys([coloured, reward, "loss", "correlation", "imbalance"]):
         if name != "samples" and not np.isnan(row[name]):
-            rows.append([label(name), number(row[name])])
+            rows.append([label(name), figure(name, row[name])])
         elif name != "samples" and name == coloured:
             rows.append([label(name), f"Undefined. {metrics.why_undefined(snapshot, name, row)}"])
     objects = (
@@ -147,6 +150,7 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     return {
         "title": "Hexagon" if len(samples) else "Hexagon (validation objects only)",
         "pictures": [shown(summary)],
+        "text": metrics.reward_notice(snapshot),
         "rows": rows,
         "charts": _charts(
             small_charts.losses(samples),

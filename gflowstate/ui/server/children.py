@@ -8,8 +8,9 @@ import pandas as pd
 
 from gflowstate.analysis.columns import Span
 from gflowstate.errors import shorten
-from gflowstate.plots.labels import abridge, number
+from gflowstate.plots.labels import abridge, figure, label, number
 from gflowstate.run import Run
+from gflowstate.ui import metrics
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.settings import numbered
@@ -21,7 +22,6 @@ COLUMNS = {
     "count": "Steps",
     "probability": "Probability",
     "ending": "End here",
-    "reward": "Reward",
 }
 
 
@@ -42,7 +42,7 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     )
     offset = min(max(0, int(request.get("offset", 0))), max(0, len(table) - 1))
     offset -= offset % SHOWN_ROWS
-    environment = graph.environment
+    environment, reward = graph.environment, metrics.reward(graph)
     rows = [
         {
             "key": str(row["key"]),
@@ -58,14 +58,14 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
                 f"{row['count']:,}",
                 number(row["probability"]),
                 f"{row['ending']:,}",
-                "" if np.isnan(row["reward"]) else number(row["reward"]),
+                "" if np.isnan(row["reward"]) else figure(reward, row["reward"]),
             ],
         }
         for row in table[offset : offset + SHOWN_ROWS].to_dict("records")
     ]
     return {
         "title": f"{table['key'].nunique():,} children of {abridge(parent, 30)}",
-        "columns": COLUMNS,
+        "columns": COLUMNS | {"reward": label(reward)},
         "rows": rows,
         "offset": offset,
         "step": SHOWN_ROWS,
@@ -78,7 +78,7 @@ def _children(run: Run, parent: str, span: Span) -> pd.DataFrame:
     samples = run.snapshot().columns.within(span)
     ended = (
         samples[samples["key"].isin(table["key"])]
-        .groupby("key")["reward"]
+        .groupby("key")[metrics.reward(run.snapshot())]
         .agg(ending="size", reward="mean")
     )
     table = table.join(ended, on="key")

@@ -48,7 +48,7 @@ def _news(query: Mapping[str, str]) -> dict[str, Any]:
             "fraction": job.fraction,
         }
         for job in jobs.of(settings.run)
-        if not job.done.is_set()
+        if not (job.done.is_set() or job.quiet)
     ]
     return {"stamp": stamp(list_runs(connect(start=False)), settings), "jobs": running}
 

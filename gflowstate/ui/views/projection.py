@@ -70,6 +70,7 @@ def show(scene: Scene) -> None:
         on_event,
         "PCA stands in while UMAP is fitted." if fitted and neighbours is None else "",
         sized if settings.scatter else meaning(metric),
+        metrics.reward_notice(snapshot) if metric == "log_reward" else "",
         *notes,
         f"Fitted on up to {FIT_OBJECTS:,} objects."
         if fitted and placed.fitted > FIT_OBJECTS

@@ -5,21 +5,22 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.diagnosis import Diagnosis, Finding
 from gflowstate.log import similar_objects
-from gflowstate.plots.bump_chart import DRAWN_RANKS, bump_chart, token
+from gflowstate.plots.bump_chart import DRAWN_RANKS, bump_chart, tokens
 from gflowstate.plots.labels import label
 from gflowstate.plots.traces import notice
 from gflowstate.ui import metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
+from gflowstate.ui.trailing import Dated
 from gflowstate.ui.views.frame import EMPTY_RANGE, Frame, keys
 from gflowstate.ui.widgets import choice, setting
 
 
 def show(scene: Scene) -> None:
-    settings, snapshot, milestones = scene.settings, scene.snapshot, scene.milestones
+    settings, snapshot, milestones = scene.settings, scene.snapshot, tokens(scene.milestones)
     frame = Frame(scene, "ranking", "Sample Ranking")
     with frame.header:
         metric = choice("rank_by", "Rank by", metrics.of_samples(snapshot), label, 150)
@@ -36,20 +37,21 @@ def show(scene: Scene) -> None:
         widgets.download_csv("ranking", lambda: ranks.drop(columns=["object", "line"]))
 
     def on_event(event: Event) -> None:
-        clicked = [finding for finding in milestones if event["items"] == [token(finding)]]
-        if clicked and event["type"] == "click":
-            show_finding(scene, clicked[0])
+        clicked = [milestones[item] for item in event["items"] if item in milestones]
+        if clicked and scene.overall and event["type"] == "click":
+            show_finding(scene.overall, clicked[0])
         else:
             chosen = keys(event, "object")
             widgets.update(selection=Selection("objects", chosen) if chosen else None)
 
-    key = ("bump chart", arguments, scene.selection_key, tuple(map(token, milestones)))
+    key = ("bump chart", arguments, scene.selection_key, tuple(milestones))
     frame.draw(
         snapshot.remember(key, lambda: to_json(_figure(scene, ranks, metric))),
         on_event,
         "Groups of similar objects" if grouped else "Objects",
         f"by their {'lowest' if lowest else 'highest'} {label(metric).lower()}",
         "so far." if cumulative else "in each iteration.",
+        metrics.reward_notice(snapshot) if metric == "log_reward" else "",
         "Dots: sampled. Stars: discoveries. Crosses: collapses.",
         "Changes are pooled; narrow the range to see each." if len(ranks) > DRAWN_RANKS else "",
     )
@@ -70,12 +72,14 @@ def _figure(scene: Scene, ranks: pd.DataFrame, metric: str) -> go.Figure:
     return figure.update_layout(uirevision=f"{snapshot.info.graph} {scene.span[0]}")
 
 
-def show_finding(scene: Scene, finding: Finding) -> None:
-    """Set the range and selection of the four views to what the finding is about."""
-    widgets.update(page="Explore", focus="", first=finding.first, last=finding.last, offset=0)
-    if finding.kind == "uncovered":
-        # It has no samples to select, and shows in the projection instead.
-        widgets.update(selection=None, colour="reward_coverage", scatter=False)
+def show_finding(found: Dated[Diagnosis], finding: Finding) -> None:
+    """Show its samples in the four views. The range stays, and with it the diagnosis."""
+    if len(finding.samples):
+        selection = Selection.of_finding(finding, found.value.findings, found.span)
+        focus = widgets.current().focus if widgets.current().page == "Explore" else ""
+        widgets.update(page="Explore", focus=focus, selection=selection)
     else:
-        objects = tuple(scene.columns.find(finding.states).tolist())
-        widgets.update(selection=Selection("objects", objects) if objects else None)
+        colour = "reward_coverage" if finding.kind == "uncovered" else "coverage"
+        widgets.update(
+            page="Explore", focus="projection", selection=None, colour=colour, scatter=False
+        )

@@ -12,7 +12,7 @@ from gflowstate.plots.labels import number
 SEQUENTIAL = ("#4b3f9e", "#38629a", "#27838e", "#21a585", "#56c667", "#a5db36", "#e2d418")
 DIVERGING = ("#2166ac", "#6aa5cf", "#c9c6c0", "#e88a68", "#b2182b")
 CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a8a8a")
-MILESTONES = {"discovery": CATEGORIES[1], "collapse": DIVERGING[-1]}
+MILESTONES = {"discovery": CATEGORIES[1], "collapse": "#dc3d43"}
 GREY = "#8b929b"
 BACKGROUND = "#fefefe"
 """The app's script swaps this for the colour of its theme."""

@@ -18,12 +18,12 @@ MAY_BE_LOGARITHMIC = ("loss", "d_variance", "reward", "top_reward")
 PERFECT_AT_ONE = ("ess", "correlation", "correlation_validation", "slope")
 PERFECT_COLUMNS = {name: f"{name}_perfect" for name in ("reward_covered", "total_variation")}
 ON_POLICY_ONLY = ("ess", "elbo", "log_z", *PERFECT_COLUMNS)
+COUNTS = ("objects", "new_objects", "effective_objects")
 STAND_INS = {"correlation_forward": "correlation", "top_log_reward": "top_reward"}
 """Each is drawn only for a run that lacks the other."""
 LEAST_SPANS = {
     **dict.fromkeys((*labels.CORRELATIONS, "slope", *ON_POLICY_ONLY), 0.1),
     **dict.fromkeys(("log_reward", "top_log_reward"), 0.1),
-    **dict.fromkeys(("objects", "new_objects", "effective_objects"), 4),
     "d_variance": 0.01,
     "loss": 1e-6,
 }
@@ -153,6 +153,8 @@ def _title(name: str, on_policy: bool | None) -> str:
 
 def _value_axis(name: str, values: Any) -> dict[str, Any]:
     axis = {"type": "linear", "exponentformat": "power", "nticks": 5}
+    if name in COUNTS:
+        return axis | {"rangemode": "tozero"}
     known = floats(values)[np.isfinite(floats(values))]
     low, high, scale = known.min(), known.max(), colours.Scale.over(known)
     least = max(LEAST_SPANS.get(name, 0), LEAST_RELATIVE_SPAN * max(-low, high))

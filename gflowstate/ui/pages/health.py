@@ -1,5 +1,7 @@
 """The Health page: the verdict, the findings with their evidence, and the curves."""
 
+import re
+
 import pandas as pd
 import streamlit as st
 
@@ -24,6 +26,9 @@ OFF_POLICY = (
     "The samples are off-policy, so ess, the ELBO, the estimate of log Z and the comparisons of "
     "counts with the target do not hold. Those curves are faded. The counts of objects describe "
     "the samples, and not the policy."
+)
+GLOSSARY = (
+    "d is log P_F − log P_B − log R, which a perfect sampler keeps the same for every sample."
 )
 DRAWN_DISCOVERIES = 6
 
@@ -55,7 +60,10 @@ def _findings(found: Dated[Diagnosis]) -> None:
             scope = f"{counted(found.samples, 'sample')}, {_period(*found.span)}"
             widgets.say(scope, width="content")
             widgets.download_csv("findings", lambda: finding_table(diagnosis.findings))
-        widgets.say(diagnosis.reason, "text")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            widgets.say(diagnosis.reason, "text")
+            if any(re.search(r"\bd\b", one.message) for one in diagnosis.findings):
+                widgets.say(GLOSSARY, width="content")
     named = {f"{kind}-{n}": one for (kind, n), one in finding_names(diagnosis.findings).items()}
     discoveries = {name: one for name, one in named.items() if one.kind == "discovery"}
     for name, finding in named.items():
@@ -92,7 +100,7 @@ def _discoveries(found: Dated[Diagnosis], named: dict[str, Finding]) -> None:
                     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                         widgets.say(finding.message, "brief")
                         _link(found, name, finding)
-        if exhibits := [one.exhibit for one in highest if one.exhibit]:
+        if exhibits := [one.exhibit for one in named.values() if one in highest and one.exhibit]:
             shares = [exhibits[0].table.iloc[:, 0], *(one.table.iloc[:, 1] for one in exhibits)]
             title = exhibits[0].title if len(named) == len(highest) else "Share of the highest"
             with picture:

@@ -222,7 +222,7 @@ class Scene:
     def outline(self) -> Outline:
         expansion, merge, budget = (
             self.settings.expansion,
-            self.settings.merge,
+            self.settings.merge is not False,
             self.settings.budget,
         )
 

@@ -29,6 +29,7 @@ LIMITS = {
     "budget": (10, 1_000),
     "rows": (5, 150),
     "offset": (0, 30_000),
+    "gallery": (1, 200),
     "final": (1, 100),
 }
 
@@ -57,7 +58,9 @@ class Settings:
     neighbours: int = NEIGHBOURS
     # DAG View
     expansion: Expansion = Expansion()  # noqa: RUF009
-    merge: bool = True
+    from_source: bool = False
+    merge: bool | None = None
+    readable: bool = True
     budget: int = 80
     precision: str = ""
     group: str = ""
@@ -68,10 +71,22 @@ class Settings:
     stops: bool = False
     rows: int = 25
     offset: int = 0
+    # Objects
+    best_by: str = "reward"
+    best_lowest: bool = False
+    gallery: int = 10
+    diverse: bool = False
+    bounds: tuple[str, ...] = ()
+    """A metric, its least and its greatest value, in turn."""
+    trade_off: tuple[str, ...] = ()
+    """The two plotted metrics, each followed by "highest" or "lowest"."""
+    shares_of: str = ""
+    """An attribute; empty for parts."""
     # Compare and Console
     others: tuple[str, ...] = ()
     final: int = 25
     query: str = ""
+    query_parameters: str = ""
 
     @property
     def is_numbered(self) -> bool:
@@ -123,9 +138,9 @@ def _read(name: str, default: Any, text: str) -> Any:
     if name == "expansion":
         added, cut = _unpack(text)
         return Expansion(frozenset(map(key, added)), frozenset((key(a), key(b)) for a, b in cut))
-    if name == "others":
+    if isinstance(default, tuple):
         return tuple(map(str, json.loads(text)))
-    if isinstance(default, bool):
+    if isinstance(default, bool) or name == "merge":
         return text == "1"
     if name in LIMITS:
         return min(max(int(text), LIMITS[name][0]), LIMITS[name][1])

@@ -78,7 +78,7 @@ def health_curves(
             "rows": rows,
             "columns": columns,
             "pattern": "independent",
-            "xgap": 0.16,
+            "xgap": 0.2,
             "ygap": 0.38,
         },
         annotations=titles,

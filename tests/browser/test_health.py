@@ -68,23 +68,26 @@ def test_a_warning_leads_and_its_link_selects_its_samples(visit, load):
     assert screen.page.locator(".st-key-findings").inner_text() == before
 
 
-def test_every_link_of_the_crystal_demo_selects_its_samples(visit, crystal_demo):
-    screen, findings = health(visit, crystal_demo), crystal_demo.diagnosis().findings
+@pytest.mark.parametrize(("fixture", "last"), [("demo", None), ("crystal_demo", 100)])
+def test_every_link_of_a_demo_selects_its_samples(visit, request, fixture, last):
+    run = request.getfixturevalue(fixture)
+    screen, findings = health(visit, run, last=last), run.diagnosis((None, last)).findings
     links = screen.page.locator('[class*="st-key-link-"] button')
-    assert links.count() == len(findings) > 1
-    findings = sorted(findings, key=lambda finding: finding.kind == "discovery")
-    for number, finding in enumerate(findings):
+    assert links.count() == len(findings) > 0
+    for number, finding in enumerate(sorted(findings, key=lambda one: one.kind == "discovery")):
         screen.changing(links.nth(number).click)
         assert screen.selected == len(finding.samples) > 0
         screen.go("Health")
-    # A star in the ranking is the same link, and the sample that made the discovery is selected.
-    screen.go("Explore")
-    screen.press("clear")
-    last = findings[-1]
-    screen.click(screen.point("ranking", last.first, -0.3))
+
+
+def test_a_star_selects_its_discovery_from_the_first_sample_on(visit, demo):
+    screen, found = visit(run="demo-grid", focus="ranking"), demo.diagnosis().findings[-1]
+    screen.page.locator("#gf-ranking .shapelayer path").first.wait_for(state="attached")
+    screen.settle()
+    screen.click(screen.point("ranking", found.first, -0.3))
     chosen = selected_numbers(screen)
-    (clicked,) = [one for one in findings if sorted(one.samples) == chosen]
-    assert crystal_demo.samples()["iteration"][chosen].min() == clicked.first
+    assert chosen == sorted(found.samples) and screen.settings.first is None
+    assert demo.samples()["iteration"][chosen].min() == found.first
 
 
 def test_a_finding_without_samples_leads_to_the_coverage(visit, load):

@@ -68,7 +68,14 @@ def at_busy_states(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
     visits = visits + np.bincount(silent, minlength=len(visits))[: len(visits)]
     table = _frequencies(group, steps.log_pf[busy], visits[sources])
     table = table.assign(transition=transitions, source=sources, action=NONE).dropna()
-    return table[is_discrete(steps.columns, table["transition"].to_numpy(), continuous)]
+    table = table[is_discrete(steps.columns, table["transition"].to_numpy(), continuous)]
+    # Without labels, two actions with one result look like one that is taken twice as often.
+    lacking = (1 - table.groupby("source")["logged"].transform("sum")) / table["logged"]
+    is_unlabelled = steps.columns.transitions.action[table["transition"].to_numpy()] == NONE
+    times = table["seen"] / table["logged"]
+    usual = times.groupby(table["source"]).transform("median")
+    doubled = is_unlabelled & (lacking > 0.7) & (times > 1.4 * usual)
+    return table.assign(doubled=doubled, logged=table["logged"] * (1 + doubled))
 
 
 def _by_action(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
@@ -112,7 +119,7 @@ def is_excessive(table: pd.DataFrame) -> bool:
     """One count alone, or the well-founded ones together."""
     sigmas = excess(table)
     common = sigmas[table["logged"] * table["chances"] >= TAKEN_STEPS]
-    allowed = len(common) / 2 + SIGMAS * np.sqrt(1.25 * len(common)) + 3 * SIGMAS
+    allowed = len(common) / 2 + (SIGMAS - 1) * (np.sqrt(1.25 * len(common)) + 2)
     return bool(
         sigmas.max(initial=0) > SIGMAS + np.log10(1 + len(sigmas)) / 4 or common @ common > allowed
     )

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -142,7 +143,7 @@ class _Plan:
         keys, paths = table["key"].to_numpy(), columns.paths(samples)
         found = np.unique(keys)
         actions = columns.steps.action[rows := columns.step_rows(samples)]
-        labels = columns.text_column(actions, "actions")
+        codes, labels = pd.factorize(actions)
         starts = columns.first_steps[samples[0] : samples[-1] + 2]
         further = {
             _property(name): table[name]
@@ -156,8 +157,9 @@ class _Plan:
             **{name: table[name].to_pylist() for name in SAMPLE_PROPERTIES},
             "visits": paths.values.to_numpy().tolist(),
             "path_starts": paths.offsets.to_pylist(),
-            "labels": labels.fill_null("").to_pylist(),
-            "labelled": np.isin(samples, columns.owner[rows[actions != NONE]]).tolist(),
+            "labels": columns.text_column(labels, "actions").fill_null("").to_pylist(),
+            "label_codes": codes.tolist(),
+            "labelled": marked(columns.owner[rows[actions != NONE]] - samples[0], len(samples)).tolist(),
             "label_starts": (starts - starts[0]).tolist(),
             "further": pa.table(further).to_pylist(),
         }

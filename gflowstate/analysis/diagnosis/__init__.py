@@ -79,13 +79,13 @@ def _without_consequences(evidence: Evidence, modes: list[exploration.Mode]) -> 
     found += policy.blocked_actions(evidence)
     if mismatch or any(one.is_widespread for one in wrong_sums):
         return found
-    uneven = list(convergence.findings(evidence))
+    uneven = convergence.findings(evidence)
     if any(one.kind in CAUSES for one in uneven):
         return found + uneven
     collapses = list(exploration.collapses(evidence, modes))
     lasting = [one for one in collapses if not one.over]
     if lasting:
-        uneven = [one for one in uneven if one.kind == "regression" and evidence.is_far]
+        uneven = uneven if evidence.is_far else []
     else:
         found += log_checks.frozen(evidence)
     found += uneven + collapses

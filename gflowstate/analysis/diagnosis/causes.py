@@ -35,8 +35,14 @@ def name_cause(window: Window, found: list[Explanation]) -> Iterator[Finding]:
     length = next(one.share for one in found if one.kind == "length")
     makers = {"object": _object, "decision": _decision, "reward": _scale, "action": _action}
     bonus = {kind: TIE * (len(makers) - rank) / 2 for rank, kind in enumerate(makers)}
+    # A motif that is not learned goes with high rewards, but is no matter of their scale.
+    by_part = max((one.share for one in found if one.kind == "part"), default=0)
     ranked = sorted(
-        (one for one in found if one.kind in makers),
+        (
+            one
+            for one in found
+            if one.kind in makers and (one.kind != "reward" or one.share > by_part - TIE)
+        ),
         key=lambda one: -one.share - bonus[one.kind] - 1e-3 * (one.value > 0),
     )
     for one in ranked:

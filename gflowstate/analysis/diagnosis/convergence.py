@@ -1,6 +1,6 @@
 """Whether d is even at the end; and if not, why, and whether it once was."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,34 +24,40 @@ STRETCH = 3
 SPREAD_TITLE = "Spread of d in nats"
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> list[Finding]:
     if evidence.undecidable:
-        return
-    found: list[Explanation] = []
-    if evidence.spread > EVEN_SPREAD:
-        window = Window(evidence)
-        found = [
-            explanations.by_reward(window),
-            explanations.by_length(window),
-            explanations.by_objects(window),
-            *explanations.by_actions(window),
-            *explanations.by_decisions(window),
-        ]
-        # With a metric that may be a condition, the rest would only seem to explain d.
-        metric, share = variation.explaining_metric(
-            evidence.columns, window.steps.samples, window.d
-        )
-        if metric and share > max(one.share for one in found) + 0.05:
-            found = [Explanation("metric", share, 0.0, metric)]
-        elif named := list(causes.name_cause(window, found)):
-            yield from named
-            return
-        elif evidence.is_far:
-            found += explanations.by_parts(window)
-    if regression := _regression(evidence, found):
-        yield regression
-    elif evidence.is_far:
-        yield _unconverged(evidence, found)
+        return []
+    named, found = _explain(evidence)
+    if named:
+        return named
+    if not (regression := _regression(evidence, found)):
+        return [_unconverged(evidence, found)] if evidence.is_far else []
+    # A short run's final window may begin before the change, which blurs its cause.
+    since = replace(evidence, span=(regression.first, evidence.span[1]))
+    if since.final != evidence.final and not since.undecidable:
+        named = _explain(since)[0]
+    return named or [regression]
+
+
+def _explain(evidence: Evidence) -> tuple[list[Finding], list[Explanation]]:
+    """The cause if one can be named, and all that was tried."""
+    if not evidence.spread > EVEN_SPREAD:
+        return [], []
+    window = Window(evidence)
+    found = [
+        explanations.by_reward(window),
+        explanations.by_length(window),
+        explanations.by_objects(window),
+        *explanations.by_actions(window),
+        *explanations.by_decisions(window),
+    ]
+    # With a metric that may be a condition, the rest would only seem to explain d.
+    metric, share = variation.explaining_metric(evidence.columns, window.steps.samples, window.d)
+    if metric and share > max(one.share for one in found) + 0.05:
+        return [], [Explanation("metric", share, 0.0, metric)]
+    if evidence.is_far or found[0].share >= causes.EXPLAINED:
+        found += explanations.by_parts(window)
+    return list(causes.name_cause(window, found)), found
 
 
 def _unconverged(evidence: Evidence, found: list[Explanation]) -> Finding:

@@ -171,7 +171,10 @@ def _offered(steps: SampleSteps, chosen: Mask) -> Floats:
     sources = steps.columns.transitions.source[transitions]
     at_state = np.bincount(sources, statistics.mean(group, p, len(transitions)), len(visits))
     is_known = (visits >= BUSY_VISITS)[steps.source]
-    typical = (taken & ~is_known).sum() / max(1, (~is_known).sum())
+    # An element of a set is offered only until it has been added.
+    earlier = taken.cumsum() - taken
+    again = (earlier > earlier[np.arange(len(taken)) - steps.depth]).astype(int)
+    typical = np.nan_to_num(statistics.mean(again[~is_known], taken[~is_known], 2))[again]
     offered = np.where(is_known, at_state[steps.source], typical)
     if len(pd.unique(steps.action[taken])) == 1:
         offered[taken] = p

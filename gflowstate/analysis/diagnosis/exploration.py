@@ -78,11 +78,14 @@ def find_modes(evidence: Evidence) -> list[Mode]:
 def _rewarding_parts(evidence: Evidence) -> Iterator[Mode]:
     parts = evidence.parts
     examined = np.isin(evidence.samples["sample"], parts.samples["sample"])
+    named: list[str] = []
     is_new = evidence.span[0] <= evidence.columns.span()[0]
     for name, effect, present in zip(
         parts.names[: parts.chosen], parts.reward_effect, parts.present, strict=False
     ):
-        if effect >= REWARDING_NATS and present.mean() >= REWARDING_SHARE:
+        is_longer = any(shorter in name for shorter in named)
+        if effect >= REWARDING_NATS and present.mean() >= REWARDING_SHARE and not is_longer:
+            named.append(name)
             hit = statistics.marked(np.flatnonzero(examined)[present], len(examined))
             # A range that starts later shows a discovery only if the part was absent at first.
             yield Mode(

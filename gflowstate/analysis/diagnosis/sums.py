@@ -9,6 +9,7 @@ import pandas as pd
 
 from gflowstate.analysis import balance, sampling, statistics
 from gflowstate.analysis.actions import SampleSteps
+from gflowstate.analysis.columns import NONE
 from gflowstate.analysis.diagnosis.evidence import Evidence
 from gflowstate.analysis.diagnosis.finding import Finding, exhibit, percent, quoted
 
@@ -46,7 +47,8 @@ def check(evidence: Evidence) -> Iterator[Sums]:
         table = _shared_states(evidence, steps, direction)
         if table.empty:
             continue
-        sums = _above(table).combine_first(_below(evidence, table, direction))
+        sums = _below(evidence, table, direction)
+        sums = _above(table).combine_first(sums)
         affected = table[table["state"].isin(sums.index)]
         rows = len(evidence.samples) - len(steps.samples) + np.unique(affected["owner"])
         if len(rows) <= AFFECTED_SHARE * len(steps.samples):
@@ -144,48 +146,52 @@ def _since(evidence: Evidence, direction: str, states: "pd.Index[int]") -> int:
 
 def _below(evidence: Evidence, table: pd.DataFrame, direction: str) -> "pd.Series[float]":
     """The busy states whose seen probabilities fall short of 1, though the rest is never seen."""
-    steps, columns = evidence.late_steps, evidence.columns
-    nothing = table.groupby("state")["p"].sum().iloc[:0]
-    if evidence.sampling.flagged > 0.6:
-        return nothing
     table = table[table.groupby("state")["p"].transform("size") >= BUSY_VISITS]
-    seen = table.groupby(["state", "transition"])["p"].agg(["max", "count", "size"])
-    seen = seen.assign(max=seen["max"].fillna(1), once=seen["size"] == 1)
-    states = seen.groupby("state")[["max", "size", "once"]].sum()
-    # A replayed trajectory is no new draw.
-    draws = table.drop_duplicates(["state", "policy"]).groupby("state").size()
-    draws = draws.clip(lower=states["size"] / 4)
-    missing = 1 - states["max"]
-    is_short = (missing > MISSING + 3 * states["once"] / states["size"]) & (
-        -draws * np.log(np.clip(states["max"], 1e-9, 1)) > SURPRISE
-    )
-    short = states["max"][is_short]
+    seen = table.groupby(["state", "transition"])["p"].agg(["mean", "size"]).fillna(1)
+    states = seen.assign(once=seen["size"] == 1).groupby("state").sum()
+    short = states[1 - states["mean"] > MISSING + 3 * states["once"] / states["size"]]
     if short.empty:
-        return nothing
-    if direction == "forward":
-        # A sampler that is greedy or cold misses choices too, but not in proportion.
-        moves = sampling.at_busy_states(steps, evidence.continuous)
-        moves["logged"] /= moves["source"].map(short).fillna(1)
-        silent = steps.samples["key"][steps.per_sample(~steps.is_move) == 0]
-        has_choice = moves["source"].duplicated().any()
-        fits = has_choice and not sampling.is_excessive(moves)
-        return short.drop(silent, errors="ignore") if fits else nothing
-    # Flow comes in as P_B says only if d is even, and no forward choice is left untried.
+        return short["mean"]
+    steps = evidence.late_steps
     moves = sampling.at_busy_states(steps, evidence.continuous)
-    busiest = (
-        moves[moves["chances"] >= moves["chances"].max() / 4].groupby("source")["logged"].sum()
-    )
-    if evidence.undecidable or evidence.is_far or not busiest.median() > 0.8:
-        return nothing
-    ways_in = np.flatnonzero(np.isin(columns.transitions.target, short.index))
-    earlier = np.setdiff1d(ways_in, table["transition"])
-    rows = np.flatnonzero(
-        statistics.marked(earlier, columns.size("transitions"))[columns.steps.transition]
-    )
+    totals = moves.groupby("source")[["logged", "seen"]].transform("sum")
+    scaled = moves.assign(logged=moves["logged"] * totals["seen"] / totals["logged"])
+    draws = short["size"]
+    if sampling.is_excessive(scaled) or evidence.sampling.flagged:
+        # A replayed trajectory is no new draw, and a greedy sampler misses choices too.
+        path = steps.per_sample(np.sin(steps.transition))[table["owner"]]
+        draws = pd.Series(path, table.index).groupby(table["state"]).nunique()[short.index]
+        if sampling.is_excessive(
+            scaled.sort_values("logged").drop_duplicates("source", keep="last")
+        ):
+            draws *= 0
+    is_sure = -draws * np.log(short["mean"].clip(1e-9)) > SURPRISE
+    sums: pd.Series[float] = short["mean"][is_sure & moves["source"].duplicated().any()]
+    if direction == "backward":
+        return _without_parents(evidence, table, moves, sums)
+    unlogged_stops = steps.samples["key"][steps.per_sample(~steps.is_move) == 0]
+    return sums.drop([*unlogged_stops, *moves["source"][moves["doubled"]]], errors="ignore")
+
+
+def _without_parents(
+    evidence: Evidence, table: pd.DataFrame, moves: pd.DataFrame, sums: "pd.Series[float]"
+) -> "pd.Series[float]":
+    """Flow comes in as P_B says only if d is even. A missing way in may be one seen earlier in the
+    run, or a second, unlabelled action from a parent, whose own choices then fall short too."""
+    if evidence.undecidable or evidence.is_far:
+        return sums[:0]
+    columns = evidence.columns
+    target = columns.transitions.target
+    ways_in = np.flatnonzero(np.isin(target, sums.index))
+    earlier = statistics.marked(np.setdiff1d(ways_in, table["transition"]), len(target))
+    rows = np.flatnonzero(earlier[columns.steps.transition])
     known = (
         pd.Series(np.exp(columns.steps.log_pb[rows])).groupby(columns.steps.transition[rows]).last()
     )
-    short = short.add(
-        known.fillna(1).groupby(columns.transitions.target[known.index]).sum(), fill_value=0
-    )
-    return pd.Series(short[short < 1 - MISSING]).drop(columns.roots, errors="ignore")
+    sums = sums.add(known.fillna(1).groupby(target[known.index]).sum(), fill_value=0)
+    transitions = moves["transition"].to_numpy()
+    lacking = 1 - moves.groupby("source")["logged"].transform("sum")
+    is_unlabelled = columns.transitions.action[transitions] == NONE
+    twins = is_unlabelled & (moves["doubled"] | (lacking > moves["logged"] / 2))
+    sure = np.setdiff1d(target[transitions], [*target[transitions[twins]], *columns.roots])
+    return pd.Series(sums[(sums < 1 - MISSING) & sums.index.isin(sure)])

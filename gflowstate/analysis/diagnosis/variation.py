@@ -13,6 +13,7 @@ VARYING_NATS = 0.02
 FOLLOWING_CORRELATION = 0.3
 FOLLOWING_SIGMAS = 5.0
 """The policy knows of the variation if, for one object, its probability follows the reward."""
+FEW_REPEATS = 500
 EXPLAINED_BY_METRIC = 0.7
 TRIED_METRICS = 20
 
@@ -45,8 +46,11 @@ def find_variation(columns: Columns, samples: pd.DataFrame, final: slice) -> Var
         d = (flow - log_reward)[final]
     if not balance.spread(d) > 0.1:  # the policy follows the rewards as they change
         return varying
-    late, late_counts = _within(case[final], log_reward[final])
-    moved = _within(case[final], flow[final])[0]
+    recent = final
+    if len(case[final]) - len(np.unique(case[final])) < FEW_REPEATS:
+        recent = slice(len(case) // 3, None)
+    late, late_counts = _within(case[recent], log_reward[recent])
+    moved = _within(case[recent], flow[recent])[0]
     correlation = statistics.regression(np.zeros(len(late), int), late, moved, 1)[0][0]
     chance = FOLLOWING_SIGMAS / np.sqrt(max(1, (1 - 1 / late_counts).sum()))
     metric = explaining_metric(columns, samples.iloc[final], d)[0]

@@ -223,7 +223,9 @@ def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> list[in
         np.column_stack([np.ones(size), baseline]), full_matrices=False
     )
     axes = axes[:, lengths > 1e-9 * lengths[0]]
-    values = balance.clipped(values)
+    # Only what is far out is pulled in: to bend ordinary tails would invent parts.
+    if width := np.ptp(usual := balance.clipped(values)):
+        values = np.clip(values, usual.min() - width, usual.max() + width)
     left = values - axes @ (axes.T @ values)
     free = counts - sum(((table.T @ axis) ** 2 for axis in axes.T), np.zeros(len(counts)))
     chosen: list[int] = []

@@ -52,7 +52,7 @@ def test_kinds_of_action_pool_their_positions(logged):
     assert run.actions("kind")[["action", "count"]].values.tolist() == [["add C", 2], ["add N", 1]]
 
 
-def test_parts_and_groups_give_shares_beside_the_targets(bent):
+def test_parts_and_groups_give_shares_beside_the_targets(bent, logged):
     records, run = bent
     space = {text: math.exp(log_reward(text)) for text in map("".join, product(LETTERS, repeat=7))}
 
@@ -74,7 +74,8 @@ def test_parts_and_groups_give_shares_beside_the_targets(bent):
     for row in run.groups("last token").itertuples():
         own = check(row, lambda text, letter=row.group: text.endswith(letter))
         assert row.reward == close(fmean(math.exp(r["log_reward"]) for r in own))
-    assert run.parts(iterations=(0, 0))["target_share"].isna().any()
+    explored = logged([record | {"on_policy": False} for record in records])
+    assert explored.parts()["target_share"].isna().all()
 
 
 def test_pairs_of_tokens_explain_sets(logged):

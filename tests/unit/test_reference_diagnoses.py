@@ -80,7 +80,7 @@ def test_the_verdict_and_the_findings(name):
     elif name.endswith("exponent"):
         assert first.value == pytest.approx(1.87, abs=0.03)
     elif name == "molecules":
-        assert "High rewards are under-sampled (slope 0.19" in first.message and first.actions == []
+        assert "High rewards are under-sampled (slope 0.18" in first.message and first.actions == []
     elif name == "grid-collapse":
         assert first.first == 805
     elif name == "grid-discovery":

@@ -87,7 +87,7 @@ def mismatch(evidence: Evidence) -> Iterator[Finding]:
     pair = np.nan_to_num(pair, neginf=lowest, posinf=-lowest)
     gap = pair[0] - pair[1]
     exact = np.abs(gap) < EXACT_NATS
-    if exact.mean() < EXACT_SHARE and len(np.unique(evidence.objects[rows])) > 1:
+    if exact.mean() < EXACT_SHARE:
         gap -= np.median(gap)
         exact = np.abs(gap) < EXACT_NATS
     wrong = np.abs(gap) > MISMATCH_NATS

@@ -1,5 +1,6 @@
 """The small picture of a finding's evidence."""
 
+import textwrap
 from itertools import cycle
 from typing import Any
 
@@ -11,6 +12,7 @@ from gflowstate.analysis.diagnosis.finding import Exhibit
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.traces import Trace
 
+TITLE_WIDTH = 20
 IDEAL = "proportional"
 """A series of this name is what the others should be."""
 
@@ -28,11 +30,12 @@ def exhibit_chart(exhibit: Exhibit, since: int | None = None) -> go.Figure:
     # Dots and bars need no name where there is only one kind; a line's name says what it follows.
     data[0]["showlegend"] = len(data) > 1 or exhibit.style == "lines"
     along: dict[str, Any] = {"title": {"text": name}, "showgrid": False}
-    values = {"title": {"text": exhibit.title}, "nticks": 5, "exponentformat": "power"}
+    title = exhibit.title if is_named else "<br>".join(textwrap.wrap(exhibit.title, TITLE_WIDTH))
+    values = {"title": {"text": title}, "nticks": 5, "exponentformat": "power"}
     if exhibit.level is not None:
-        room = 0.5 if exhibit.style == "bars" else 0
+        room, shade = (0.5, colours.CATEGORIES[1]) if exhibit.style == "bars" else (0, colours.GREY)
         ends = [places.min() - room, places.max() + room]
-        data.append(traces.reference(ends, [exhibit.level] * 2, "healthy level"))
+        data.append(traces.reference(ends, [exhibit.level] * 2, "healthy level", shade))
     if is_named:
         # Names lie along the y axis, where they have room.
         data = [trace | {"x": trace["y"], "y": trace["x"], "orientation": "h"} for trace in data]

@@ -1,7 +1,7 @@
-"""Trains a GFlowNet with torchgfn. The three lines marked `# GFlowState` are all that logs it.
+"""Trains a GFlowNet with torchgfn. The two lines marked `# GFlowState` are all that logs it.
 
 python examples/torchgfn_hypergrid.py [ITERATIONS]
-gflowstate import runs/torchgfn
+gflowstate diagnose runs/torchgfn
 """
 
 import sys
@@ -13,7 +13,7 @@ from gfn.gym import HyperGrid
 from gfn.preprocessors import KHotPreprocessor
 from gfn.utils.modules import MLP
 
-from gflowstate import Logger, log_trajectories  # GFlowState
+from gflowstate import log_trajectories  # GFlowState
 
 torch.manual_seed(0)
 env = HyperGrid(ndim=2, height=12)
@@ -28,11 +28,10 @@ gflownet = TBGFlowNet(
 )
 optimizer = torch.optim.Adam(gflownet.pf_pb_parameters(), lr=1e-3)
 optimizer.add_param_group({"params": gflownet.logz_parameters(), "lr": 0.1})
-log = Logger("runs/torchgfn", environment="grid")  # GFlowState
 
-for iteration in range(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000):
+for iteration in range(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000):
     trajectories = gflownet.sample_trajectories(env, n=16, epsilon=0.05)
-    log_trajectories(log, iteration, gflownet, trajectories)  # GFlowState
+    log_trajectories("runs/torchgfn", iteration, gflownet, trajectories, every=10)  # GFlowState
     optimizer.zero_grad()
     loss = gflownet.loss(env, trajectories, recalculate_all_logprobs=True)
     loss.backward()

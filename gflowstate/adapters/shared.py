@@ -1,16 +1,23 @@
 """What every adapter needs. No library is imported: whoever calls an adapter has done so."""
 
+import math
 import os
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from weakref import WeakSet
 
 from gflowstate.logger.logger import Logger
-from gflowstate.logger.records import FieldError, whole_number
+from gflowstate.logger.records import FieldError, Record, settings, whole_number
 
 Destination = Logger | str | os.PathLike[str]
+SAME_POLICY = 1e-3
+"""Log-probabilities from sampling that are this close to the policy's own show no exploration."""
+
+_described: WeakSet[Logger] = WeakSet()
+_folders: dict[str, tuple[Logger, int]] = {}
 
 
 def due(iteration: Any, every: Any) -> bool:
@@ -22,7 +29,53 @@ def due(iteration: Any, every: Any) -> bool:
 
 def logger_for(log: Destination, environment: Any = None, config: Any = None) -> Logger:
     """The user's own Logger, or a new one in a folder, with what the adapter knows of the run."""
-    return log if isinstance(log, Logger) else Logger(log, environment, config)
+    if not isinstance(log, Logger):
+        return Logger(log, environment, config)
+    if config is not None:
+        log.add_config(config)
+    return log
+
+
+def logger_at(log: Destination, iteration: int, environment: Any, *configs: Any) -> Logger:
+    """`logger_for`, for an adapter that is called anew at each iteration.
+
+    A folder gets a new Logger when the iterations start over, as when a notebook's cell is rerun.
+    """
+    if isinstance(log, Logger):
+        if log not in _described:
+            _described.add(logger_for(log, environment, _merged(configs)))
+        return log
+    folder = os.path.abspath(log)
+    logger, last = _folders.get(folder, (None, iteration))
+    if logger is None or iteration < last:
+        if logger:
+            logger.close()
+        logger = logger_for(log, environment, _merged(configs))
+    _folders[folder] = logger, iteration
+    return logger
+
+
+def _merged(configs: Iterable[Any]) -> Record:
+    given = (settings(config) for config in configs if config is not None)
+    return {name: value for config in given for name, value in config.items()}
+
+
+def described(component: Any) -> Record:
+    """An environment's or a model's class, and the plain settings that it holds."""
+    plain = {
+        name: value
+        for name, value in vars(component).items()
+        if type(value) in (bool, int, float, str)
+        and value not in (math.inf, -math.inf)
+        and not name.startswith("_")
+        and name not in ("training", "debug")
+    }
+    return plain | {"class": type(component).__name__}
+
+
+def is_a(value: Any, *names: str) -> bool:
+    """`isinstance` by class name, which needs no import."""
+    return any(kind.__name__ in names for kind in type(value).__mro__)
 
 
 @contextmanager

@@ -61,8 +61,9 @@ class Logger:
         """After closing, the number of records that could not be written."""
         self._spec = registry.absolute(environment or "text") if by_name else None
         name = environment if by_name else registry.name_of(self.environment)
-        first = header(name, config) | {"job": secrets.token_hex(8)} | process.described()
+        first: Record = header(name, config) | {"job": secrets.token_hex(8)} | process.described()
         self._header = line(first) + clock(time.time())
+        self._config: Record = first["config"] or {}
         self._closed = self._is_copy = False
         self._file: LogFile | None = None
         self._open_file()
@@ -163,6 +164,13 @@ class Logger:
         for record, more in zip(objects, batches.spread(fields, len(objects)), strict=True):
             record.update({name: plain(value) for name, value in more.items()})
         self._write(objects)
+
+    def add_config(self, config: Any) -> None:
+        """Add to the run's settings. One that it has already keeps its value."""
+        merged = records.settings(config) | self._config
+        if len(merged) > len(self._config):
+            self._write([header(None, merged)])
+            self._config = merged
 
     def flush(self) -> None:
         """Write what is waiting now; it is otherwise written four times a second."""

@@ -1,82 +1,27 @@
 """The examples, and the code in the docs, really run."""
 
-import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 
 import pytest
 
 from gflowstate import open_run
 from tests.support import ROOT, cli
+from tests.support.libraries import interpreter, run_script
 
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def run_script(python, *arguments, cwd):
-    done = subprocess.run([python, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def torch_python():
-    if not (python := os.environ.get("GFLOWSTATE_TORCH_PYTHON")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "GFLOWSTATE_TORCH_PYTHON names no Python with torchgfn."
-        )
-    return python
-
-
-def balance(samples):
-    return (samples["log_z"] + samples["log_pf"] - samples["log_pb"] - samples["log_reward"]) ** 2
-
-
-def test_the_torchgfn_example_reproduces_torchgfns_loss(torch_python, load, tmp_path):
-    script = ROOT / "examples" / "torchgfn_hypergrid.py"
-    assert sum(line.endswith("# GFlowState") for line in script.read_text().splitlines()) == 3
-    losses = [
-        float(line.split()[1])
-        for line in run_script(torch_python, script, 30, cwd=tmp_path).splitlines()
-    ]
-    samples = load(tmp_path / "runs" / "torchgfn").samples()
-    assert balance(samples).groupby(samples["iteration"]).mean().tolist() == pytest.approx(
-        losses, rel=1e-4
-    )
-    assert samples.groupby("iteration")["loss"].mean().tolist() == pytest.approx(losses, rel=1e-4)
-
-
-def test_on_policy_exploring_replayed_and_backward_batches(torch_python, load, tmp_path):
-    printed = run_script(
-        torch_python,
-        "-P",
-        ROOT / "tests" / "support" / "torchgfn_batches.py",
-        tmp_path / "log",
-        cwd=tmp_path,
-    )
-    *forward, backward = json.loads(printed.splitlines()[-1])
-    run = load(tmp_path / "log")
-    assert balance(run.samples((0, 4))).tolist() == pytest.approx(
-        [loss for batch in forward for loss in batch], rel=1e-4, abs=1e-5
-    )
-    rollouts = run.rollouts()
-    assert sorted(rollouts["state"]) == ["[0, 0]", "[3, 4]", "[7, 7]"]
-    assert sorted((1.5 + rollouts["log_p"] - rollouts["log_reward"]) ** 2) == pytest.approx(
-        sorted(backward), rel=1e-4, abs=1e-5
-    )
-    assert run.samples((5, 5))["log_pf"].tolist() == run.samples((0, 0))["log_pf"].tolist()
-    assert set(run.children("[0, 0]", stops=True)["action"]) == {"0", "1", "stop"}
-
-
-def test_the_package_works_beside_torchgfns_numpy(torch_python, database, tmp_path):
+def test_the_whole_product_works_beside_numpy_1(database, tmp_path):
+    python = interpreter("GFLOWSTATE_OLD_NUMPY_PYTHON")
     code = """import numpy, gflowstate, gflowstate.ui.server
 from gflowstate.ingest.importer import import_run
-run = gflowstate.open_run(import_run(__import__("sys").argv[1], "beside torch").run.name)
+run = gflowstate.open_run(import_run(__import__("sys").argv[1], "old numpy").run.name)
 print(numpy.__version__[:4], len(run.ranking()) > 0, len(run.bins()) > 0, len(run.transitions()), len(run.health()) > 0, len(run.diagnose()) > 0)"""
     assert run_script(
-        torch_python, "-c", code, ROOT / "tests" / "fixtures" / "log-1.jsonl", cwd=tmp_path
+        python, "-c", code, ROOT / "tests" / "fixtures" / "log-1.jsonl", cwd=tmp_path
     ).split() == ["1.26", "True", "True", "3", "True", "True"]
 
 

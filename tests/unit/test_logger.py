@@ -3,15 +3,19 @@
 import json
 import logging
 import pickle
+import random
 import shutil
 import subprocess
 import sys
 import time
+from argparse import Namespace
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
-from gflowstate import Environment, Logger
+from gflowstate import Environment, Logger, read_log
+from gflowstate.adapters import shared
 from gflowstate.logger import log_file
 from tests.support import eventually, walk
 from tests.support.files import read
@@ -304,3 +308,66 @@ def test_actions_keep_their_identity(tmp_path):
     with Logger(tmp_path) as log:
         log.add(0, list("abcd"), actions=actions, reward=1)
     assert logged(tmp_path)[0]["actions"] == ["(1, 2)", "[1, 2]", "3", "[0.123456789]"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    width: int = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 1
+    net: Layer = Layer()
+    layers: tuple = (Layer(4),)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"seed": np.int64(1), "net": {"width": 8}, "layers": [{"width": 4}]},
+        Settings(),
+        Namespace(seed=1, net=Namespace(width=8), layers=[Layer(4)]),
+    ],
+)
+def test_a_config_is_taken_as_scripts_keep_it(tmp_path, config):
+    with Logger(tmp_path, config=config) as log:
+        log.add(0, ["a"], reward=1)
+        log.add_config({"seed": 2, "lr": 0.1})
+    expected = {"seed": 1, "net.width": 8, "layers": [{"width": 4}], "lr": 0.1}
+    assert read_log(tmp_path).config == expected
+
+
+def test_equal_settings_are_written_alike_in_every_process(tmp_path):
+    with Logger(tmp_path, config={"model": Environment(), "tags": {"b", "a"}}) as log:
+        log.add(0, ["a"], reward=1)
+    config = read_log(tmp_path).config
+    assert config == {
+        "model": "<gflowstate.environments.base.Environment object>",
+        "tags": ["a", "b"],
+    }
+    with pytest.raises(ValueError, match="a dict, a dataclass"):
+        Logger(tmp_path, config="config.yaml")
+
+
+@pytest.mark.parametrize("every", [0, -1, 2.5, None])
+def test_a_wrong_period_is_refused(every):
+    with pytest.raises(ValueError, match="every"):
+        shared.due(3, every)
+
+
+def test_an_adapters_folder_gets_a_new_writer_when_training_starts_over(tmp_path):
+    loggers = [shared.logger_at(tmp_path, iteration, "grid") for iteration in (0, 10, 10, 0)]
+    assert [logger is loggers[0] for logger in loggers] == [True, True, True, False]
+    loggers[-1].close()
+
+
+def test_random_numbers_drawn_by_an_adapter_are_drawn_again():
+    generator = np.random.default_rng(0)
+
+    def draw():
+        return random.random(), np.random.random(), generator.random()
+
+    with shared.undisturbed(generator):
+        inside = draw()
+    assert draw() == inside != draw()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks import extremes, generate, importing, in_browser, measures
+from benchmarks import calls, extremes, generate, importing, in_browser, measures
 from benchmarks.table import Table
 from gflowstate import open_run
 from gflowstate.database.server.local import LocalServer
@@ -47,6 +47,11 @@ def shape_figures(
     middle = sizes[min(1, len(sizes) - 1)]
     for what, seconds in measures.lookups(logs[middle].stem, repeats).items():
         table.timed(f"{what}, {shape} {middle}", seconds, small[what], 5)
+
+    targeted = (shape, middle) == ("sparse", "1e6")
+    calls.time_calls(
+        table, logs[middle], generate.ENVIRONMENTS[shape], f"{shape} {middle}", targeted
+    )
 
     largest = sizes[-1]
     measures.rankings(

@@ -1,6 +1,6 @@
 """Ranks over iterations: one line per object."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,16 @@ from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
+from gflowstate.plots.distinct import distinct_labels
 from gflowstate.plots.traces import Span, Trace
 
 DRAWN_RANKS = 6_000
 MARK_POOLS = 70
 COLOUR_STEPS = 16
+STAR_WIDTH = 0.04
+"""As a share of the range."""
+STAR_RANK = -0.3
+BAR_PIXELS = 72
 
 
 def bump_chart(
@@ -23,10 +28,13 @@ def bump_chart(
     span: Span,
     cumulative: bool = True,
     milestones: Sequence[Finding] = (),
+    pictures: Mapping[str, Mapping[str, str]] | None = None,
+    enlarged: bool = False,
 ) -> go.Figure:
     """`ranks` has iteration, rank, state, its key, and the line that it belongs to.
 
     `samples` has the iteration and line of those in `span`, and may flag some as `selected`.
+    The app draws the final states' `pictures` in place of their labels, where there is room.
     """
     if ranks.empty:
         return traces.notice("Nothing is ranked in this range.")
@@ -47,10 +55,25 @@ def bump_chart(
         data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.18}))
     named = {t: m for t, m in tokens(milestones).items() if span[0] <= m.first <= span[1]}
     marks = named.values()
-    data += [*_targets(ranks, samples, times, span), _milestones(named)]
+    data += [*_targets(ranks, samples, times, span), _milestones(named, span)]
 
-    final = ranks[ranks["column"] == len(times) - 1][:: -(-top // 34)]
-    longest = max(len(labels.abridge(state, 22)) for state in final["state"])
+    final = ranks[ranks["column"] == len(times) - 1]
+    names = distinct_labels(final["state"], 60 if enlarged else 26)
+    width = 26 + round(6.3 * max(map(len, names.values())))
+    if pictures:
+        width = max(width, 380 if enlarged else 250)
+    lit = set(samples["line"].unique())
+    ends = [
+        {
+            "rank": end["rank"],
+            "item": f"object:{end['key']}",
+            "label": names[end["state"]],
+            "picture": (pictures or {}).get(end["state"]),
+            "dim": selecting and end["line"] not in lit,
+        }
+        for end in final.to_dict("records")
+    ]
+    final = final[:: -(-top // 34)]
     room = 0.01 * max(span[1] - span[0], 50)
     axis = scale.plotly("Iteration when first ranked")
     axis["colorbar"] |= {"xref": "container", "x": 1, "xanchor": "right"}
@@ -59,15 +82,15 @@ def bump_chart(
         data,
         xaxis={
             "title": {"text": "Iteration"},
-            "range": [span[0] - room, span[1] + room],
+            "range": [span[0] - room, span[1] + room / 2],
             "showgrid": False,
         },
         yaxis={
-            "range": [top + 0.7, -top / 22 - 0.2],
+            "range": [top + (1 if pictures else 0.7), STAR_RANK - top / 40],
             "side": "right",
             "tickvals": final["rank"],
             "ticktext": [
-                f"{rank}  {labels.escaped(state, 22)}"
+                f"{rank}  {labels.escaped(names[state], 60)}"
                 for rank, state in zip(final["rank"], final["state"], strict=True)
             ],
             "tickfont": {"size": 10},
@@ -75,8 +98,9 @@ def bump_chart(
             "automargin": False,
         },
         annotations=[{"text": "Rank", "textangle": -90, "showarrow": False, **left_edge}],
-        margin={"l": 22, "r": 85 + 7 * min(25, 4 + longest)},
-        shapes=[traces.dotted_line(m.first, colours.GREY, y0=0.5, y1=top + 1) for m in marks],
+        margin={"l": 22, "t": 12, "r": BAR_PIXELS + width},
+        meta={"ends": {"width": width, "items": ends}},
+        shapes=[traces.dotted_line(m.first, colours.GREY, yref="paper", y0=0, y1=1) for m in marks],
         coloraxis=axis,
         dragmode="select",
     )
@@ -141,14 +165,17 @@ def _targets(ranks: pd.DataFrame, samples: pd.DataFrame, times: Ints, span: Span
     ]
 
 
-def _milestones(named: dict[str, Finding]) -> Trace:
+def _milestones(named: dict[str, Finding], span: Span) -> Trace:
+    """Those that would overlap stand side by side. Their dotted lines keep the dates."""
+    named = dict(sorted(named.items(), key=lambda item: item[1].first))
     findings = named.values()
     style = {
         "size": 11,
         "symbol": ["star" if finding.kind == "discovery" else "x" for finding in findings],
         "color": [colours.MILESTONES[finding.kind] for finding in findings],
     }
-    x = [finding.first for finding in findings]
-    return traces.markers(
-        x, [-0.3] * len(x), style, list(named), name="milestones", cliponaxis=False
-    )
+    steps = np.arange(len(named)) * (span[1] - span[0]) * min(STAR_WIDTH, 1 / max(1, len(named)))
+    x = np.maximum.accumulate([finding.first for finding in findings] - steps)
+    x = np.minimum(x, span[1] - steps.max(initial=0)) + steps
+    y = np.full(len(x), STAR_RANK)
+    return traces.markers(x.round(2), y, style, list(named), name="milestones", cliponaxis=False)

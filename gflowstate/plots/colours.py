@@ -1,16 +1,18 @@
 """Colour scales that colour-blind readers can tell apart, on light and dark backgrounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gflowstate.analysis.statistics import Floats, floats
+from gflowstate.analysis.statistics import Floats, Mask, floats
 from gflowstate.plots.labels import number
 
 # Viridis without its darkest and lightest ends, which vanish on one background or the other.
 SEQUENTIAL = ("#4b3f9e", "#38629a", "#27838e", "#21a585", "#56c667", "#a5db36", "#e2d418")
 DIVERGING = ("#2166ac", "#6aa5cf", "#c9c6c0", "#e88a68", "#b2182b")
+FAULT = ("#c9c6c0", "#e9b48c", "#e88a68", "#d1503f", "#b2182b")
+"""For what should be low."""
 CATEGORIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8a8a8a")
 MILESTONES = {"discovery": CATEGORIES[1], "collapse": "#dc3d43"}
 GREY = "#8b929b"
@@ -29,6 +31,8 @@ class Scale:
     log: bool = False
     words: tuple[str, str] | None = None
     """What the two ends mean."""
+    cut: tuple[bool, bool] = (False, False)
+    """Whether outliers lie beyond each end, and so share its colour."""
 
     @classmethod
     def over(cls, values: Any, log: bool = True) -> "Scale":
@@ -41,15 +45,39 @@ class Scale:
         return cls(low, high) if high > low else cls(min(0.0, low), max(0.0, high) if high else 1.0)
 
     @classmethod
+    def robust(cls, values: Any, colours: tuple[str, ...] = SEQUENTIAL) -> "Scale":
+        """Without outliers, and logarithmic if that uses the colours more evenly."""
+        known = _finite(values)
+        if not len(known):
+            return cls(0.0, 1.0, colours)
+        scales = [cls.over(known[_usual(known)], log=False)]
+        if known.min() >= 0 and len(positive := known[known > 0]):
+            scales.append(cls.over(positive[_usual(np.log(positive))]))
+
+        def evenness(scale: Scale) -> float:
+            counts = np.histogram(scale.position(known), 8, (0, 1))[0]
+            return float(np.sqrt(counts).sum())
+
+        best = max(scales, key=evenness)
+        cut = bool(known.min() < best.low), bool(known.max() > best.high)
+        return replace(best, colours=colours, cut=cut)
+
+    @classmethod
     def of_iterations(cls, span: tuple[int, int]) -> "Scale":
         return cls(span[0], max(span[1], span[0] + 1))
 
     @classmethod
     def around_zero(
-        cls, values: Any, words: tuple[str, str] | None = None, least: float = 1e-3
+        cls,
+        values: Any,
+        words: tuple[str, str] | None = None,
+        least: float = 1e-3,
+        robust: bool = False,
     ) -> "Scale":
-        reach = float(np.abs(_finite(values)).max(initial=least))
-        return cls(-reach, reach, DIVERGING, words=words)
+        known = _finite(values)
+        reach = float(np.abs(known[_usual(known)] if robust else known).max(initial=least))
+        cut = bool((known < -reach).any()), bool((known > reach).any())
+        return cls(-reach, reach, DIVERGING, words=words, cut=cut)
 
     def position(self, values: Any) -> Floats:
         """From 0 to 1; NaN stays NaN."""
@@ -73,6 +101,10 @@ class Scale:
         ticks = [number(value) for value in values]
         if len(set(ticks)) < len(ticks):
             ticks = [f"{value:.7g}" for value in values]
+        if self.cut[0]:
+            ticks[0] = f"≤ {ticks[0]}"
+        if self.cut[1]:
+            ticks[-1] = f"≥ {ticks[-1]}"
         if self.words:
             ticks[0] += f"<br>{self.words[0]}"
             ticks[-1] += f"<br>{self.words[1]}"
@@ -90,3 +122,12 @@ class Scale:
 def _finite(values: Any) -> Floats:
     known = floats(values).ravel()
     return known[np.isfinite(known)]
+
+
+def _usual(values: Floats) -> Mask:
+    """Those that lie near the middle four fifths. If these are all alike, none is an outlier."""
+    if len(values) < 5:
+        return np.ones(len(values), bool)
+    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    reach = (high - low) / 2 if high > low else np.inf
+    return np.asarray((values >= low - reach) & (values <= high + reach))

@@ -24,11 +24,16 @@ def hexagon_map(
     zoom: Floats | None = None,
 ) -> go.Figure:
     """`bins` is as from `Run.bins`. `selected` has objects' key, x and y; `zoom` is one x and y."""
-    grid, values = plane.grid, floats(bins[metric])
-    if metric == "samples":
-        values = np.where(values == 0, np.nan, values)
-    scale = _scale(metric, values)
-    data = _hexagons(grid, bins["bin"].to_numpy(), values, scale)
+    grid = plane.grid
+    if pd.api.types.is_numeric_dtype(bins[metric]):
+        values = floats(bins[metric])
+        if metric == "samples":
+            values = np.where(values == 0, np.nan, values)
+        scale = _scale(metric, values)
+        data = _hexagons(grid, bins["bin"].to_numpy(), values, scale)
+        axis = scale.plotly(labels.escaped(labels.label(metric)))
+    else:
+        data, axis = _categories(grid, bins["bin"].to_numpy(), bins[metric]), {}
     tokens, unseen = traces.tokens("bin", bins["bin"]), {"size": 6, "opacity": 0}
     data.append(traces.markers(bins["x"], bins["y"], unseen, tokens, name="bins", showlegend=False))
     if selected is not None and len(selected):
@@ -43,7 +48,7 @@ def hexagon_map(
             # Unless zoomed in, points would get in the way of pointing at their hexagons.
             points(selected, dot, "selected", inert=zoom is None),
         ]
-    figure = plane.figure(data, scale.plotly(labels.escaped(labels.label(metric))))
+    figure = plane.figure(data, axis)
     if zoom is not None:
         reach = np.array([-1.6, 1.6])
         figure.layout.xaxis.range = zoom[0] + reach * grid.width
@@ -67,10 +72,12 @@ def difference_map(bins: pd.DataFrame, plane: Plane) -> go.Figure:
 def _scale(metric: str, values: Floats) -> Scale:
     ends = labels.METRICS[metric].ends if metric in labels.METRICS else None
     if metric == "imbalance":
-        return Scale.around_zero(values, ends, least=0.1)
-    if ends or metric in labels.CORRELATIONS:
+        return Scale.around_zero(values, ends, least=0.1, robust=True)
+    if metric in labels.CORRELATIONS:
+        return Scale(-1, 1, colours.DIVERGING[::-1], words=("inverse", "proportional"))
+    if ends:
         return Scale.around_zero([1], ends)
-    return Scale.over(values)
+    return Scale.robust(values, colours.FAULT if metric == "loss" else colours.SEQUENTIAL)
 
 
 def _hexagons(grid: HexGrid, bins: Ints, values: Floats, scale: Scale) -> list[Trace]:
@@ -82,6 +89,24 @@ def _hexagons(grid: HexGrid, bins: Ints, values: Floats, scale: Scale) -> list[T
         data.append(outlines | {"fill": "toself", "fillcolor": scale.at(step), "showlegend": False})
     if np.isnan(steps).any():
         data.append(_outlines(grid, bins[np.isnan(steps)], colours.GREY, 0.6, name="undefined"))
+    return data
+
+
+def _categories(grid: HexGrid, bins: Ints, values: "pd.Series[Any]") -> list[Trace]:
+    """The commonest values have a colour each, and the others share the last."""
+    named = values.value_counts().index[: len(colours.CATEGORIES) - 1].sort_values()
+    members = [(labels.escaped(name, 16), values == name) for name in named]
+    members.append(("others", values.notna() & ~values.isin(named)))
+    shades = [*colours.CATEGORIES[: len(named)], colours.CATEGORIES[-1]]
+    data = [
+        _outlines(
+            grid, bins[held], colours.BACKGROUND, 1, name=name, fill="toself", fillcolor=shade
+        )
+        for (name, held), shade in zip(members, shades, strict=True)
+        if held.any()
+    ]
+    if values.isna().any():
+        data.append(_outlines(grid, bins[values.isna()], colours.GREY, 0.6, name="undefined"))
     return data
 
 

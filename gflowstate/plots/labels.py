@@ -75,6 +75,12 @@ def label(metric: str) -> str:
     return METRICS[metric].label if metric in METRICS else metric
 
 
+def condition_label(column: str) -> str:
+    return (
+        "Condition" if column == "condition" else f"Condition: {column.removeprefix('condition.')}"
+    )
+
+
 def meaning(metric: str) -> str:
     """Of a hexagon's value."""
     known = METRICS.get(metric, Metric(metric))
@@ -82,8 +88,13 @@ def meaning(metric: str) -> str:
     return known.meaning or f"Mean {name} of each hexagon's samples."
 
 
-def transition_label(metric: str, direction: str) -> str:
-    return "Steps" if metric == "frequency" else f"{direction.capitalize()} {metric}"
+def transition_label(metric: str, direction: str, has_densities: bool = False) -> str:
+    if metric == "frequency":
+        return "Steps"
+    name = f"{direction.capitalize()} {metric}"
+    if not has_densities:
+        return name
+    return f"{name} or density" if metric == "probability" else f"{name} of probability or density"
 
 
 def number(value: Any) -> str:

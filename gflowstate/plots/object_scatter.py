@@ -17,7 +17,7 @@ def object_scatter(objects: pd.DataFrame, size_by: str, plane: Plane, span: Span
     """
     sampled = thinned(objects[objects["iteration"].notna()])
     scale = Scale.of_iterations(span)
-    size = np.nan_to_num(Scale.over(sampled[size_by]).position(sampled[size_by]))
+    size = np.nan_to_num(Scale.robust(sampled[size_by]).position(sampled[size_by]))
     largest = 13 if len(sampled) < 1_000 else 8
     dot = {
         "size": traces.rounded(3 + (largest - 3) * size, 1),

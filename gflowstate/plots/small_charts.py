@@ -10,16 +10,24 @@ from gflowstate.analysis import statistics
 from gflowstate.analysis.statistics import floats
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.traces import Trace
+from gflowstate.plots.transition_heatmap import Cells
 
 CURVE_POINTS = 120
 DOTS = 400
 BLUE, ORANGE = colours.CATEGORIES[:2]
 
 
-def probabilities(history: pd.DataFrame) -> go.Figure:
+def probabilities(history: pd.DataFrame, title: str = "Probability") -> go.Figure:
     """`history` has iteration, forward and backward."""
     data = [*_curve(history, "forward", BLUE), *_curve(history, "backward", ORANGE)]
-    return _chart(data, "Iteration", "Probability", legend=True)
+    return _chart(data, "Iteration", title, legend=True)
+
+
+def shares(cells: Cells, across: str) -> go.Figure:
+    """Of one action."""
+    x, y = (cells.edges[1:] + cells.edges[:-1]) / 2, np.nan_to_num(cells.values[0])
+    curve = traces.lines(x, y, BLUE, mode="lines+markers", marker={"size": 3})
+    return _chart([curve], across, "Share of steps")
 
 
 def losses(samples: pd.DataFrame) -> go.Figure:

@@ -1,6 +1,7 @@
-"""Ranked transitions as rows, and iterations as columns."""
+"""Ranked transitions or actions as rows, and iterations or depths as columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,111 +9,135 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gflowstate.analysis import statistics
-from gflowstate.analysis.statistics import Floats
+from gflowstate.analysis.histories import Histories
+from gflowstate.analysis.statistics import Floats, Ints, Mask
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
+from gflowstate.plots.distinct import distinct_labels
 
-ROW_PIXELS = 12
+ROW_PIXELS = 11
 
 
-def columns(iterations: Any, most: int) -> pd.IntervalIndex:
-    """One around each distinct iteration, or `most` of equal width if there are more than that."""
-    logged = np.sort(pd.unique(np.asarray(iterations)))
+@dataclass(frozen=True)
+class Cells:
+    """`values` and `sampled` have the shape (rows, columns)."""
+
+    edges: Floats
+    values: Floats
+    sampled: Mask
+
+
+def column_edges(positions: Any, most: int) -> Floats:
+    """A column around each distinct position, or `most` of equal width if there are more."""
+    logged = np.sort(pd.unique(np.asarray(positions)))
     if len(logged) > most:
-        return pd.IntervalIndex.from_breaks(
-            np.linspace(logged[0] - 0.5, logged[-1] + 0.5, most + 1)
-        )
+        return np.linspace(logged[0] - 0.5, logged[-1] + 0.5, most + 1)
     half = np.diff(logged).min() / 2 if len(logged) > 1 else 0.5
     middles = (logged[1:] + logged[:-1]) / 2
-    return pd.IntervalIndex.from_breaks([*logged[:1] - half, *middles, *logged[-1:] + half])
+    return np.concatenate([logged[:1] - half, middles, logged[-1:] + half])
 
 
-def cells(histories: Sequence[tuple[Any, Floats]], pools: pd.IntervalIndex) -> pd.DataFrame:
-    """A row of means from each transition's iterations and values; NaN where it was not taken."""
-    rows = [
-        statistics.mean(np.searchsorted(pools.right[:-1], iterations), values, len(pools))
-        for iterations, values in histories
-    ]
-    return pd.DataFrame(np.reshape(rows, (len(rows), len(pools))), columns=pools)
+def column_of(edges: Floats, positions: Any) -> Ints:
+    return np.searchsorted(edges[1:-1], positions)
+
+
+def pooled_cells(rows: int, edges: Floats, row: Ints, x: Ints, values: Floats) -> Cells:
+    """The means of the values that fall into each cell."""
+    shape = (rows, len(edges) - 1)
+    cell, size = row * shape[1] + column_of(edges, x), rows * shape[1]
+    means, sampled = statistics.mean(cell, values, size), statistics.marked(cell, size)
+    return Cells(edges, means.reshape(shape), sampled.reshape(shape))
+
+
+def history_cells(found: Histories, ranked: Any, metric: str, field: str, edges: Floats) -> Cells:
+    """`ranked` has each history's value of the metric."""
+    row = found.owner
+    with np.errstate(over="ignore"):
+        values = np.exp(getattr(found, field))
+    if metric == "change":
+        known = np.flatnonzero(np.isfinite(values))
+        values -= values[known[np.searchsorted(row[known], np.arange(len(found)))]][row]
+    elif metric != "probability":
+        values = statistics.floats(ranked)[row]
+    return pooled_cells(len(found), edges, row, found.iterations, values)
 
 
 def colour_scale(metric: str, values: Floats) -> Scale:
     if metric == "change":
         return Scale.around_zero(values, ("falling", "rising"))
-    scale = Scale.over(values)
-    if metric == "probability" and not (scale.log and np.nanquantile(values, 0.25) < 0.02):
-        return Scale(0.0, max(1.0, scale.high))
+    scale = Scale.robust(values)
+    is_plain = not scale.log and 0.5 < scale.high <= 1 and not (values > 1).any()
+    if metric == "probability" and (is_plain or scale.low == 0 < scale.high <= 1):
+        return Scale(0.0, 1.0)
     return scale
 
 
 def transition_heatmap(
-    ranked: pd.DataFrame, table: pd.DataFrame, scale: Scale, title: str, label_length: int = 40
+    rows: pd.DataFrame, cells: Cells, scale: Scale, title: str, across: str = "Iteration"
 ) -> go.Figure:
-    """`ranked` has rank, transition, source, target and action, and may flag rows as `taken`.
-
-    `table` has its `cells`.
-    """
-    if ranked.empty:
-        return traces.notice("No transition is ranked in this range.")
-    ranks, shades = ranked["rank"].to_numpy(), scale.position(table.to_numpy())
-    pools: Any = table.columns
-    edges = np.append(pools.left[0], pools.right)
+    """`rows` has rank, label and token, and may flag some as `taken`."""
+    if rows.empty:
+        return traces.notice("Nothing is ranked in this range.")
+    ranks, shades, edges = rows["rank"].to_numpy(), scale.position(cells.values), cells.edges
+    grid = {"type": "heatmap", "x": edges, "y": np.append(ranks, ranks[-1] + 1) - 0.5, "ygap": 1}
     # A row of one or two thin cells is easily missed.
-    sampled = ~np.isnan(shades)
-    row, column = np.nonzero(sampled & (sampled.sum(axis=1, keepdims=True) <= len(pools) // 50))
-    square = {"symbol": "square", "size": 8, "color": shades[row, column], "coloraxis": "coloraxis"}
+    is_thin = cells.sampled.sum(axis=1, keepdims=True) <= len(edges) // 50
+    row, column = np.nonzero(cells.sampled & is_thin)
+    square = {"symbol": "square", "size": 8, "color": list(map(scale.at, shades[row, column]))}
     data = [
-        {
-            "type": "heatmap",
-            "z": traces.rounded(shades),
-            "x": edges,
-            "y": np.append(ranks, ranks[-1] + 1) - 0.5,
-            "coloraxis": "coloraxis",
-            "hoverinfo": "none",
-            "ygap": 1,
-        },
+        grid | {"z": traces.rounded(shades), "coloraxis": "coloraxis", "hoverinfo": "none"},
         traces.markers(edges[:1], ranks[:1], {"opacity": 0}),  # a heatmap alone has no box tool
-        traces.markers(pools.mid[column], ranks[row], square),
+        traces.markers((edges[column] + edges[column + 1]) / 2, ranks[row], square),
     ]
+    if (unknown := cells.sampled & np.isnan(shades)).any():
+        grey = {"colorscale": [colours.GREY] * 2, "showscale": False, "hoverinfo": "skip"}
+        data.append(grid | grey | {"z": np.where(unknown, 1, np.nan), "name": "unknown"})
     veils = []
-    if "taken" in ranked:
-        taken = ranks[ranked["taken"]]
+    if "taken" in rows:
+        taken = ranks[rows["taken"]]
         arrow = {"symbol": "triangle-right", "size": 9, "color": colours.HIGHLIGHT}
         x = np.full(len(taken), edges[0])
         data.append(traces.markers(x, taken, arrow, name="taken", cliponaxis=False))
         veil = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"width": 0}}
         veil |= {"fillcolor": colours.BACKGROUND, "opacity": 0.7}
-        veils = [veil | {"y0": rank - 0.5, "y1": rank + 0.5} for rank in ranks[~ranked["taken"]]]
-    tokens = traces.tokens("transition", ranked["transition"])
+        veils = [veil | {"y0": rank - 0.5, "y1": rank + 0.5} for rank in ranks[~rows["taken"]]]
+    xaxis = {"title": {"text": across}, "range": edges[[0, -1]], "showgrid": False}
     return traces.figure(
         data,
-        xaxis={"title": {"text": "Iteration"}, "range": edges[[0, -1]], "showgrid": False},
+        xaxis=xaxis | ({"dtick": 1} if edges[-1] - edges[0] <= 20 else {}),
         yaxis={
             "range": [ranks[-1] + 0.5, ranks[0] - 0.5],
             "tickvals": ranks,
-            "ticktext": _row_labels(ranked, label_length),
+            "ticktext": [
+                f"{labels.escaped(label, 200)}  #{rank}"
+                for label, rank in zip(rows["label"], ranks, strict=True)
+            ],
             "tickfont": {"size": 10},
             "showgrid": False,
             "ticklabelstandoff": 5,
         },
         coloraxis=scale.plotly(title),
         shapes=veils,
-        margin={"t": 24},
+        margin={"t": 22},
         dragmode="select",
-        height=ROW_PIXELS * len(ranks) + 65,
-        meta={"rows": dict(zip(map(str, ranks), tokens, strict=True))},
+        height=ROW_PIXELS * len(ranks) + 62,
+        meta={"rows": dict(zip(map(str, ranks), rows["token"], strict=True))},
     )
 
 
-def _row_labels(ranked: pd.DataFrame, length: int) -> list[str]:
-    """Rows that share both states also name their action."""
-    written = []
-    parallel = ranked.duplicated(["source", "target"], keep=False)
-    for row, shared in zip(ranked.to_dict("records"), parallel, strict=True):
-        target = "stop" if pd.isna(row["target"]) else labels.escaped(row["target"], length)
-        named = shared and not pd.isna(row["action"])
-        action = f" ({labels.escaped(row['action'], length)})" if named else ""
-        written.append(
-            f"{labels.escaped(row['source'], length)} → {target}{action}  #{row['rank']}"
-        )
-    return written
+def transition_names(ranked: pd.DataFrame, length: int) -> list[str]:
+    """Both states and the action; or, where that is too long, the source and the action."""
+    moves: Sequence[Any] = list(ranked[["source", "target", "action"]].itertuples(index=False))
+    source = distinct_labels(ranked["source"], length)
+    target = distinct_labels(ranked["target"].dropna(), length)
+    action = distinct_labels(ranked["action"].dropna(), length)
+    names = []
+    for move in moves:
+        start, end = source[move.source], target.get(move.target, "stop")
+        if pd.isna(move.action) or pd.isna(move.target):
+            names.append(f"{start} → {end}")
+        elif len(start + end + action[move.action]) <= 2 * length:
+            names.append(f"{start} → {end} ({action[move.action]})")
+        else:
+            names.append(f"{start} ({action[move.action]})")
+    return names

@@ -1,5 +1,7 @@
 """What surrounds every page: the run, the range, the selection, and which page is shown."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from gflowstate.database.catalogue import RunInfo, list_runs
@@ -8,9 +10,9 @@ from gflowstate.errors import GFlowStateError
 from gflowstate.plots.labels import counted
 from gflowstate.ui import components, widgets
 from gflowstate.ui.pages import compare, console, explore, health
-from gflowstate.ui.scene import Scene, stamp
+from gflowstate.ui.scene import FILTERED_PAGES, Scene, stamp
 from gflowstate.ui.selection import Selection
-from gflowstate.ui.views import samples
+from gflowstate.ui.views import condition, samples
 from gflowstate.ui.widgets import current, update
 
 PAGES = {
@@ -19,7 +21,10 @@ PAGES = {
     "Compare": compare.show,
     "Console": console.show,
 }
-OF_ONE_RUN = ("first", "last", "selection", "expansion", "precision", "group", "offset")
+OF_ONE_RUN = (
+    *("first", "last", "selection", "condition", "expansion", "precision", "group", "offset"),
+    *("rows_of", "least", "best_by", "bounds", "trade_off", "shares_of"),
+)
 REPLACED = (
     "This run has been replaced, so the selection or the expanded states that belonged to the "
     "earlier one were dropped."
@@ -77,7 +82,7 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             label_visibility="collapsed",
         )
         widgets.choice(
-            "run", "Run", list(dict.fromkeys([*runs, settings.run])), str, 170, OF_ONE_RUN
+            "run", "Run", list(dict.fromkeys([*runs, settings.run])), str, 150, OF_ONE_RUN
         )
     notices = st.container(key="notices")
     if settings.run not in runs:
@@ -91,6 +96,8 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
     with bar:
         if settings.page != "Compare":
             _range(scene)
+            if settings.page in FILTERED_PAGES:
+                condition.show(scene)
             _selection(scene)
     PAGES[settings.page](scene)
     with notices:
@@ -118,28 +125,46 @@ def _range(scene: Scene) -> None:
     low, high = scene.columns.span()
     first, last = (min(max(end, low), high) for end in scene.span)
 
-    def move(start: int, end: int) -> None:
+    def move(start: int | None, end: int | None) -> None:
         # An end that is left open follows a live run as it grows.
-        start, end = sorted((start, end))
+        start, end = sorted((low if start is None else start, high if end is None else end))
+        start, end = min(start, high), max(end, low)
         update(first=start if start > low else None, last=end if end < high else None, offset=0)
 
+    def box(name: str, limit: int, on_change: Callable[[int | None], None]) -> None:
+        # With limits or a value that grow with a live run, it would lose what is being typed.
+        widgets.bound(
+            st.number_input,
+            name,
+            getattr(scene.settings, name),
+            on_change,
+            label=f"{name.capitalize()} iteration",
+            label_visibility="collapsed",
+            placeholder=str(limit),
+            step=1,
+            width=max(58, 22 + 8 * len(str(high))),
+        )
+
     widgets.say("Iterations", "label", width="content")
-    box = {"min_value": low, "max_value": high, "label_visibility": "collapsed", "width": 66}
-    widgets.bound(
-        st.number_input, "first", first, lambda new: move(new, last), label="First iteration", **box
-    )
+    box("first", low, lambda new: move(new, current().last))
     if low < high:
-        span = (first, max(first, last))
         widgets.bound(
             st.slider,
             "range",
-            span,
+            (first, max(first, last)),
             lambda new: move(*new),
             label="Iterations",
-            **box | {"width": "stretch"},
+            label_visibility="collapsed",
+            min_value=low,
+            max_value=high,
         )
-    widgets.bound(
-        st.number_input, "last", last, lambda new: move(first, new), label="Last iteration", **box
+    box("last", high, lambda new: move(current().first, new))
+    st.button(
+        "All",
+        key="whole",
+        help="Return to the whole range",
+        disabled=scene.settings.first is None and scene.settings.last is None,
+        on_click=lambda: move(None, None),
     )
 
 
@@ -149,15 +174,22 @@ def _selection(scene: Scene) -> None:
         st.text_input,
         "search",
         selection.items[0] if selection and selection.kind == "search" else "",
-        lambda text: update(selection=Selection("search", (text,)) if text else None),
+        lambda text: update(selection=Selection("search", (text,)) if text.strip() else None),
         label="Search for a state",
         placeholder="Search for a state",
         label_visibility="collapsed",
-        width=135,
+        width=125,
     )
     count = "Nothing" if scene.selected is None else counted(len(scene.selected), "sample")
-    if st.button(f"{count} selected", key="selected", disabled=selection is None, width=180):
-        samples.show(scene)
+    st.button(
+        f"{count} selected",
+        key="selected",
+        disabled=scene.selected is None,
+        on_click=lambda: samples.set_open(True),
+    )
+    if scene.selection_name:
+        widgets.say(scene.selection_name, "which", width=125)
     st.button(
         "Clear", key="clear", disabled=selection is None, on_click=lambda: update(selection=None)
     )
+    samples.show(scene)

@@ -13,8 +13,10 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from gflowstate.analysis.projection import Method
 from gflowstate.errors import GFlowStateError, shorten
 from gflowstate.progress import Progress
+from gflowstate.queries.projections import name
 
 
 class Job:
@@ -71,13 +73,13 @@ def of(run: str) -> list[Job]:
         return [job for job in _jobs.values() if job.run == run and job.awaited]
 
 
-def fit_umap(run: str, neighbours: int, progress: Progress) -> dict[Hashable, Any]:
+def fit_umap(run: str, neighbours: Method, progress: Progress) -> dict[Hashable, Any]:
     """The projection, as an entry for `Snapshot.inherited`, since not every user may store it.
 
     It has a process of its own: compiling UMAP would hold this one's interpreter for a minute.
     """
     command = [sys.executable, "-P", "-m", "gflowstate.ui.fit_umap", str(os.getpid())]
-    progress("Starting UMAP", 0.0)
+    progress(f"Starting {name(neighbours)}", 0.0)
     with (
         _fitting,
         tempfile.TemporaryDirectory() as folder,

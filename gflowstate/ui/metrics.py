@@ -9,6 +9,7 @@ from gflowstate.analysis.statistics import CORRELATION_SAMPLES, LARGEST_LOG, flo
 from gflowstate.plots.labels import CORRELATIONS, METRICS
 from gflowstate.queries.snapshot import Snapshot
 
+ROUNDING = 1e-3
 VANISHED_SHARE = 0.1
 """A few rewards too small for a float are as good as 0, and need no log."""
 
@@ -46,6 +47,16 @@ def of_samples(snapshot: Snapshot) -> list[str]:
 def of_bins(snapshot: Snapshot) -> list[str]:
     others = [name for name in METRICS if name != "reward"]
     return list(dict.fromkeys([*of_samples(snapshot), *others]))
+
+
+def has_densities(snapshot: Snapshot) -> bool:
+    """Whether some steps are continuous. Only a density can exceed 1."""
+
+    def exceeds() -> bool:
+        logs = snapshot.columns.steps.log_pf
+        return bool(((logs > ROUNDING) & (logs < np.inf)).any())
+
+    return bool(snapshot.environment.precisions) or snapshot.remember("densities", exceeds, True)
 
 
 def missing(snapshot: Snapshot, name: str) -> str:

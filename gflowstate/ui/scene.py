@@ -3,20 +3,23 @@
 import threading
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
 from gflowstate.analysis.columns import Span
+from gflowstate.analysis.conditions import Restricted, applies
 from gflowstate.analysis.diagnosis import Diagnosis, Finding
 from gflowstate.analysis.outline import Chains, Outline, expanded, selected
-from gflowstate.analysis.statistics import Ints
+from gflowstate.analysis.projection import TSNE, Method
+from gflowstate.analysis.statistics import Ints, Mask
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database
 from gflowstate.log import Iterations
 from gflowstate.plots.colours import MILESTONES
+from gflowstate.plots.labels import number
 from gflowstate.progress import Progress
 from gflowstate.queries import projections, trajectories
 from gflowstate.queries.neighbours import Edge, edges
@@ -24,12 +27,14 @@ from gflowstate.queries.snapshot import Snapshot
 from gflowstate.queries.transitions import Measure
 from gflowstate.run import Run, open_run
 from gflowstate.ui import jobs, trailing
-from gflowstate.ui.selection import UNMERGED, Merging
+from gflowstate.ui.search import search
+from gflowstate.ui.selection import UNMERGED, Merging, Selection
 from gflowstate.ui.settings import Settings
 from gflowstate.ui.trailing import Dated
 
 T = TypeVar("T")
 OPEN_RUNS = 6
+FILTERED_PAGES = ("Explore", "Objects", "Health")
 
 _held: dict[str, Run] = {}
 """A live run stays at one version during its first merge, which the next version then extends."""
@@ -53,9 +58,34 @@ def stamp(runs: list[RunInfo], settings: Settings) -> str:
     return str(hash((*((run.name, run.readable) for run in runs), *shown, *finished)))
 
 
+def _under(run: Run, condition: tuple[str, ...]) -> Run:
+    whole = run.snapshot()
+
+    def restrict() -> Run:
+        snapshot = Snapshot(whole.info, Restricted.of(whole.columns, condition), whole.database)
+        snapshot.inherited, snapshot.environment = whole.inherited, whole.environment
+        return Run(snapshot)
+
+    return whole.remember(("under", condition), restrict)
+
+
+class Picked(NamedTuple):
+    """The samples of one selection, as far as they are known yet."""
+
+    mask: Mask
+    words: str
+    key: Hashable
+
+
 class Scene:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self.database, self.run = database, pinned(settings.run)
+        self.database, self.whole = database, pinned(settings.run)
+        is_filtered = applies(self.whole.snapshot().columns, settings.condition)
+        self.condition = (
+            settings.condition if is_filtered and settings.page in FILTERED_PAGES else ()
+        )
+        self.run = _under(self.whole, self.condition) if self.condition else self.whole
+        """Only the samples under the chosen condition. `whole` and `merged` have them all."""
         self.snapshot = self.run.snapshot()
         self.settings = settings.tied_to(self.snapshot.info.graph)
         self.columns = self.snapshot.columns
@@ -87,47 +117,62 @@ class Scene:
 
     @cached_property
     def selected(self) -> Ints | None:
-        """The numbers of the selected samples that are in range."""
-        selection, graph = self.settings.selection, self._selected_in
-        if selection is None:
-            return None
-        if graph is None:
-            return np.empty(0, np.int64)
-        if selection.kind == "finding":
-            numbers = self._finding.samples if self._finding else ()
-            mask = trajectories.among(numbers, self.columns.size("samples"))
-        else:
-            mask = self.snapshot.remember(
-                self.selection_key, lambda: selection.mask(self.snapshot, graph.snapshot())
-            )
+        """The numbers of the selected samples that are in range. A condition selects too."""
+        if self.settings.selection is None:
+            return self.samples["sample"].to_numpy() if self.condition else None
+        mask = np.logical_or.reduce([picked.mask for picked in self._picked])
         return np.flatnonzero(mask & self.columns.in_range(self.span))
 
-    @cached_property
+    @property
     def selection_key(self) -> Hashable:
         """Tells apart the selections that pick different samples."""
-        selection = self.settings.selection
-        placed = selection and selection.neighbours and selection.projection(self.snapshot)
-        ready = (bool(placed), bool(self.merged), bool(self._selected_in), self._finding)
-        return selection and (selection, self.merging, self.snapshot.info.refits, ready)
+        return (*self.condition, *(picked.key for picked in self._picked)) or None
+
+    @property
+    def selection_name(self) -> str:
+        """Such as "through [9, 2]"; empty without a selection."""
+        words = " or ".join(picked.words for picked in self._picked)
+        if not self.condition:
+            return words
+        name, test, *values = self.condition
+        if test == "between":
+            values = [" to ".join(number(float(value)) for value in values)]
+        return f"{words} with {name.removeprefix('condition.')} {', '.join(values)}".strip()
 
     @cached_property
-    def _finding(self) -> Finding | None:
-        """The one that is selected, once its range has been diagnosed."""
+    def _picked(self) -> list[Picked]:
         selection = self.settings.selection
-        if selection is None or selection.kind != "finding":
-            return None
+        return list(map(self._pick, selection.leaves)) if selection else []
+
+    def _pick(self, selection: Selection) -> Picked:
+        snapshot, size = self.snapshot, self.columns.size("samples")
+        if selection.kind == "finding":
+            finding = self._finding(selection)
+            mask = trajectories.among(finding.samples if finding else (), size)
+            return Picked(mask, selection.words(snapshot), (selection, finding))
+        is_search = selection.kind == "search"
+        run = (self.merged or self.whole) if is_search else self._merge(selection.merging)
+        if run is None:
+            return Picked(np.zeros(size, bool), "in a graph that is not built", None)
+        graph = run.snapshot()
+
+        def find() -> tuple[Mask, str]:
+            if is_search:
+                return search(self.whole.snapshot(), graph, selection.items[0])
+            return selection.mask(snapshot, graph), selection.words(graph)
+
+        placed = bool(selection.neighbours and selection.projection(snapshot))
+        merging = self.merging if self.merged else None
+        key = (selection, merging, snapshot.info.refits, placed)
+        return Picked(*snapshot.remember(key, find), key)
+
+    def _finding(self, selection: Selection) -> Finding | None:
+        """The one that is selected, once its range has been diagnosed."""
         found = self.trailing(self.run.diagnosis, selection.diagnosed, "Diagnosing", wait=2.0)
         finding = selection.finding(found.value.findings) if found else None
         if found and not finding:
             self.problems.append("The selected finding no longer holds. See the Health page.")
         return finding
-
-    @cached_property
-    def _selected_in(self) -> Run | None:
-        selection = self.settings.selection
-        if selection is None or selection.kind == "search":
-            return self.merged or self.run
-        return self._merge(selection.merging)
 
     @cached_property
     def merging(self) -> Merging:
@@ -158,7 +203,7 @@ class Scene:
 
     def _merge(self, merging: Merging) -> Run | None:
         if not self._can_merge(merging):
-            return self.run if merging == UNMERGED else None
+            return self.whole if merging == UNMERGED else None
         precision, group = (
             (None, merging.group) if merging.group else (int(merging.precision), None)
         )
@@ -174,19 +219,25 @@ class Scene:
         # Only the first merge is slow: later versions add their new samples to it.
         key = ("merge", precision, group, self.snapshot.environment.revision)
         done = self._job(key, "Merging states", work, wait=1.0).result
-        return self.run.coarsened(precision, group) if done else None
+        return self.whole.coarsened(precision, group) if done else None
 
     @cached_property
-    def neighbours(self) -> int | None:
-        """Those of the projection that is shown; None for PCA, which stands in until UMAP is fitted."""
-        snapshot, info, wanted = self.snapshot, self.snapshot.info, self.settings.neighbours
-        if projections.projection(snapshot, None).map.method == "features":
+    def wanted_method(self) -> Method:
+        methods: dict[str, Method] = {"umap": self.settings.neighbours, "tsne": TSNE, "pca": None}
+        return methods[self.settings.method]
+
+    @cached_property
+    def neighbours(self) -> Method:
+        """The method of the projection that is shown. PCA stands in until another is fitted."""
+        snapshot, info, wanted = self.snapshot, self.snapshot.info, self.wanted_method
+        if wanted is None or projections.projection(snapshot, None).map.method == "features":
             return None
         if projections.stored(snapshot, wanted):
             return wanted
         objects = min(100, len(self.columns.objects))
         key = ("umap", wanted, info.validation, info.refits, info.environment, objects)
-        job = self._job(key, "UMAP", lambda progress: jobs.fit_umap(info.name, wanted, progress))
+        label = projections.name(wanted)
+        job = self._job(key, label, lambda progress: jobs.fit_umap(info.name, wanted, progress))
         snapshot.inherited.update(job.result or {})
         return wanted if job.result and projections.stored(snapshot, wanted) else None
 
@@ -204,14 +255,6 @@ class Scene:
         """The whole run's discoveries and collapses."""
         findings = self.overall.value.findings if self.overall else []
         return [finding for finding in findings if finding.kind in MILESTONES]
-
-    @cached_property
-    def ranked(self) -> pd.DataFrame:
-        """The heatmap's transitions, and the one after them if there is one."""
-        s = self.settings
-        arguments = (s.metric, s.direction, s.lowest, s.rows + 1, s.offset, self.span, s.stops)
-        graph, run = self.graph, self.merged or self.run
-        return graph.remember(("ranked", arguments), lambda: run.transitions(*arguments))
 
     @property
     def chains(self) -> Chains:

@@ -4,22 +4,27 @@ import base64
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
+from gflowstate.analysis.columns import Span
 from gflowstate.analysis.dag import Expansion
 from gflowstate.analysis.hexagons import ACROSS
+from gflowstate.analysis.projection import TSNE, Method
 from gflowstate.queries.projections import NEIGHBOURS
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
-from gflowstate.ui.selection import Merging, Selection
+from gflowstate.ui.selection import NUMBERED, RANKING, Merging, Selection
 
 PACKED_BYTES = 2**21
 CHOICES = {
     "page": ("Explore", "Health", "Compare", "Console"),
     "focus": ("", "ranking", "projection", "dag", "heatmap"),
+    "method": ("umap", "tsne", "pca"),
+    "rows_of": ("", "transitions", "actions", "kinds"),
     "metric": METRICS,
+    "action_metric": ("frequency", "probability", "bias", "reward_effect"),
     "direction": tuple(DIRECTIONS),
 }
 LIMITS = {
@@ -29,6 +34,7 @@ LIMITS = {
     "budget": (10, 1_000),
     "rows": (5, 150),
     "offset": (0, 30_000),
+    "least": (1, 10**9),
     "gallery": (1, 200),
     "final": (1, 100),
 }
@@ -42,11 +48,14 @@ class Settings:
     last: int | None = None
     focus: str = ""
     selection: Selection | None = None
+    condition: tuple[str, ...] = ()
+    """A column, and then "is" with values or "between" with two numbers."""
     graph: int | None = None
     """The stored run whose states and samples the selection and the expansion name by number."""
     # Sample Ranking
     rank_by: str = "reward"
-    top: int = 30
+    top: int | None = None
+    """Here and below, None leaves it to what suits the run."""
     rank_lowest: bool = False
     cumulative: bool = True
     grouped: bool = False
@@ -55,7 +64,9 @@ class Settings:
     scatter: bool = False
     size_by: str = "reward"
     across: int = ACROSS
+    method: str = "umap"
     neighbours: int = NEIGHBOURS
+    validation: bool = True
     # DAG View
     expansion: Expansion = Expansion()  # noqa: RUF009
     from_source: bool = False
@@ -65,7 +76,11 @@ class Settings:
     precision: str = ""
     group: str = ""
     # Transition Heatmap
+    rows_of: str = ""
+    by_depth: bool = False
     metric: str = "probability"
+    action_metric: str = "frequency"
+    least: int | None = None
     direction: str = "forward"
     lowest: bool = False
     stops: bool = False
@@ -124,7 +139,7 @@ class Settings:
 
 def _write(value: Any) -> str:
     if isinstance(value, Selection):
-        return _pack([value.kind, value.items, value.neighbours, value.merging])
+        return _pack(astuple(value))
     if isinstance(value, Expansion):
         return _pack([sorted(value.added), sorted(value.cut)])
     if isinstance(value, tuple):
@@ -150,28 +165,59 @@ def _read(name: str, default: Any, text: str) -> Any:
 
 
 def _selection(
-    kind: str, items: list[Any], neighbours: int | None, merging: list[str]
+    kind: str,
+    items: list[Any],
+    neighbours: int | str | None,
+    merging: list[str],
+    iterations: list[int] | None = None,
+    depths: list[int] | None = None,
 ) -> Selection:
-    if kind == "search":
-        (text,) = items
-        return Selection(kind, (str(text).encode().decode(),))
-    if kind == "finding":
-        name, number, first, last = items
-        return Selection(kind, (str(name), key(number), key(first), key(last)))
-    numbers = len(items) if kind == "area" else 4 if kind == "bins" else 0
-    read = (*map(float, items[:numbers]), *map(key, items[numbers:]))
-    valid = kind in ("objects", "through", "transitions", "samples", "bins", "area") and all(
-        map(math.isfinite, read)
-    )
-    if (
-        not valid
-        or (kind == "area" and len(read) % 2)
-        or (kind == "bins" and not (len(read) > 4 and min(read[2:4]) > 0))
-    ):
+    def window(ends: list[int] | None) -> Span | None:
+        if ends is None:
+            return None
+        first, last = map(key, ends)
+        return first, last
+
+    method: Method = TSNE if neighbours == TSNE else None
+    if neighbours not in (None, TSNE):
+        method = key(neighbours)
+    merged = Merging(*map(str, merging))
+    return Selection(kind, _items(kind, items), method, merged, window(iterations), window(depths))
+
+
+def _items(kind: str, items: list[Any]) -> tuple[Any, ...]:
+    if kind == "any":
+        return tuple(leaf for item in items for leaf in _selection(*item).leaves)
+    forms: dict[str, tuple[Callable[[Any], Any], ...]] = {
+        "search": (_text,),
+        "part": (_text,),
+        "attribute": (_text, _text),
+        "finding": (_text, key, key, key),
+        "area": (_finite,) * (len(items) // 2 * 2),
+        "bins": (_finite, _finite, _positive, _positive, key) + (key,) * (len(items) - 5),
+        "ranks": (_text, key, bool, bool, key, key, bool)
+        + (_finite, _finite) * max(1, (len(items) - RANKING) // 2),
+        **dict.fromkeys(NUMBERED, (key,) * len(items)),
+    }
+    if kind not in forms:
         raise ValueError(kind)
-    return Selection(
-        kind, read, None if neighbours is None else key(neighbours), Merging(*map(str, merging))
-    )
+    return tuple(read(item) for read, item in zip(forms[kind], items, strict=True))
+
+
+def _text(value: Any) -> str:
+    return str(value).encode().decode()
+
+
+def _finite(value: Any) -> float:
+    if not math.isfinite(number := float(value)):
+        raise ValueError(value)
+    return number
+
+
+def _positive(value: Any) -> float:
+    if (number := _finite(value)) <= 0:
+        raise ValueError(value)
+    return number
 
 
 def key(value: Any) -> int:

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from cachetools import LRUCache
 
 from gflowstate.analysis.columns import Span
+from gflowstate.analysis.conditions import Restricted
 from gflowstate.log import Iterations
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import jobs
@@ -49,8 +50,13 @@ def follow(
     Only the first result is waited for: until a later one is ready, the one before stands in.
     """
     info, columns, span = snapshot.info, snapshot.columns, snapshot.columns.span(iterations)
+    asked = (
+        info.graph,
+        method.__name__,
+        columns.condition if isinstance(columns, Restricted) else (),
+    )
     with _finding:
-        trail = _trails.setdefault((info.graph, method.__name__, iterations), Trail())
+        trail = _trails.setdefault((asked, iterations), Trail())
     if trail.job and not trail.job.done.is_set():
         return trail
     latest = trail.latest = (trail.job and trail.job.result) or trail.latest
@@ -58,7 +64,7 @@ def follow(
     if latest and latest.basis == basis and samples <= (1 + slack) * latest.samples:
         return trail
     trail.job = jobs.start(
-        (info.graph, method.__name__, span, samples, basis),
+        (asked, span, samples, basis),
         info.name,
         label,
         lambda _: Dated(method(span), span, samples, basis),

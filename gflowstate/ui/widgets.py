@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from gflowstate.spreadsheet import to_csv
+from gflowstate.ui.selection import Selection
 from gflowstate.ui.settings import LIMITS, Settings
 
 
@@ -21,6 +22,14 @@ def current() -> Settings:
 def update(**changes: Any) -> None:
     st.session_state["settings"] = replace(current(), **changes)
     st.session_state["changed"] = True
+
+
+def select(selection: Selection | None, add: object = False) -> None:
+    """With `add`, as when Shift is held, what was selected stays so."""
+    before = current().selection
+    if add and before:
+        selection = before.joined(selection) if selection else before
+    update(selection=selection)
 
 
 def restore() -> None:
@@ -44,20 +53,41 @@ def bound(
     on_change: Callable[[Any], None],
     **options: Any,
 ) -> None:
-    """A widget that shows `value`, whatever it showed before."""
-    key = f"widget {name}"
-    # New limits or options make a new widget, which would start from its default.
-    limits = [options.get(limit) for limit in ("min_value", "max_value", "options")]
-    if st.session_state.get(key, ...) != value or st.session_state.get(f"limits {name}") != limits:
-        st.session_state.update({key: value, f"limits {name}": limits})
-    widget(key=key, on_change=lambda: on_change(st.session_state[key]), **options)
+    """A widget that shows `value`, whatever it showed before.
+
+    The value is its default: one that is set through the session state never reaches a widget in a
+    closed popover. So a value that changed elsewhere needs a new widget, under a new key.
+    """
+    state, counter = st.session_state, f"generation {name}"
+    if state.get(_key(name, state.get(counter, 0)), value) != value:
+        state[counter] = state.get(counter, 0) + 1
+    key = _key(name, state.get(counter, 0))
+    if widget in (st.selectbox, st.radio):
+        options["index"] = None if value is None else list(options["options"]).index(value)
+    elif widget in (st.multiselect, st.segmented_control, st.pills):
+        options["default"] = value
+    else:
+        options["value"] = value
+    widget(key=key, on_change=lambda: on_change(state[key]), **options)
+
+
+def _key(name: str, generation: int) -> str:
+    return f"widget {name} {generation}" if generation else f"widget {name}"
 
 
 def setting(
-    widget: Callable[..., Any], name: str, label: str, resets: Sequence[str] = (), **options: Any
+    widget: Callable[..., Any],
+    name: str,
+    label: str,
+    resets: Sequence[str] = (),
+    shown: Any = None,
+    **options: Any,
 ) -> Any:
-    """A widget for one field of the Settings; changing it also resets the fields in `resets`."""
-    value = getattr(current(), name)
+    """A widget for one field of the Settings; changing it also resets the fields in `resets`.
+
+    `shown` is the value in effect, for a field whose default depends on the run.
+    """
+    value = getattr(current(), name) if shown is None else shown
     if "options" in options and value not in options["options"]:
         value = options["options"][0]
     if name in LIMITS:
@@ -76,6 +106,7 @@ def choice(
     naming: Callable[[Any], str],
     width: int,
     resets: Sequence[str] = (),
+    shown: Any = None,
 ) -> Any:
     """A compact list for a view's header."""
     return setting(
@@ -83,6 +114,7 @@ def choice(
         name,
         label,
         resets,
+        shown,
         options=list(options),
         format_func=naming,
         label_visibility="collapsed",
@@ -96,7 +128,7 @@ def order_choice(name: str, label: str, resets: Sequence[str] = ()) -> None:
 
 def say(text: str, style: str = "note", **options: Any) -> None:
     """Streamlit's own text elements would read Markdown in a user's names."""
-    tooltip = escape(text) if style == "help" else ""
+    tooltip = escape(text) if style == "which" else ""
     st.html(f'<div class="gf-{style}" title="{tooltip}">{escape(text)}</div>', **options)
 
 

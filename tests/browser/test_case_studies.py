@@ -124,7 +124,7 @@ def overview(visit, **view):
     return screen
 
 
-def test_molecules_get_drawings_umap_and_common_substructures(visit, trained):
+def test_molecules_get_drawings_umap_and_typical_parts(visit, trained):
     run = trained("molecules.jsonl.gz")
     screen = overview(visit, run="molecules")
     assert "PCA stands in" in screen.text("projection")
@@ -138,7 +138,7 @@ def test_molecules_get_drawings_umap_and_common_substructures(visit, trained):
         figure(screen.hover(screen.point("projection", busiest.x, busiest.y)), "Samples")
         == f"{busiest.samples:,.0f}"
     )
-    assert screen.page.locator("#gf-card img").count() == 1
+    assert screen.page.locator("#gf-card .gf-shelf img").count() == 4
 
 
 def test_umap_replaces_its_stand_in_and_parts_clusters(visit, load):

@@ -46,7 +46,7 @@ def assert_all_show(screen, run, trajectories):
 
 
 def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
-    screen = visit(run=run.info.name, merge=False)
+    screen = visit(run=run.info.name, merge=False, top=30)
     for view in VIEWS:
         box = screen.page.locator(f".st-key-view-{view}").bounding_box()
         assert box["y"] + box["height"] <= 1080 and box["x"] + box["width"] <= 1920
@@ -106,19 +106,18 @@ def test_box_lasso_search_and_the_table_of_samples(visit, run):
     screen.drag(screen.point("heatmap", 20, 3), screen.point("heatmap", 40, 4))
     pairs = run.transitions(limit=4)[["source", "target"]].to_numpy()[2:]
     assert screen.selected == len(
-        {n for pair in pairs for n in run.trajectories(through=tuple(pair))["sample"]}
+        {n for pair in pairs for n in run.trajectories(tuple(pair), iterations=(20, 40))["sample"]}
     )
     screen.enter("Search for a state", "[6,1]")
-    assert screen.selected == (samples["state"] == "[6, 1]").sum()
+    through = run.trajectories(through="[6, 1]")["sample"].tolist()
+    assert screen.selected == len(through) and "through [6, 1]" in screen.text()
     screen.page.locator(".st-key-selected button").click()
     with screen.page.expect_download() as started:
         screen.page.get_by_role("dialog").get_by_test_id("stDownloadButton").locator(
             "button"
         ).click()
     rows = list(csv.DictReader(started.value.path().read_text().splitlines()))
-    assert [int(row["sample"]) for row in rows] == samples["sample"][
-        samples["state"] == "[6, 1]"
-    ].tolist()
+    assert [int(row["sample"]) for row in rows] == through
 
 
 def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
@@ -230,7 +229,7 @@ def test_every_setting_draws_and_downloads(visit, run):
         "iteration",
         "bin",
         "source",
-        "source",
+        "rank",
     ]
     expected = run.transitions("frequency", limit=25, offset=25)
     assert [int(row["count"]) for row in csv.DictReader(tables["heatmap"])] == expected[

@@ -54,7 +54,7 @@ def test_a_followed_run_grows_in_all_four_views(database, visit, name, tmp_path)
     assert screen.page.evaluate(ZOOM) == zoom
     screen.page.locator('#gf-ranking [data-title="Reset axes"]').click(force=True)
     screen.page.wait_for_function(f"{ZOOM}[0][1] > 39")
-    pinned.page.locator('[aria-label="Last iteration"][max="39"]').wait_for()
+    pinned.page.locator('[aria-label="Last iteration"][placeholder="39"]').wait_for()
     assert pinned.page.get_by_test_id("stSliderThumbValue").all_inner_texts() == ["2", "5"]
 
 

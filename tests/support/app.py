@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from gflowstate.database.connection import connect
@@ -73,9 +74,9 @@ class App:
 
 
 class Screen:
-    def __init__(self, browser, app, dark=False, **settings):
+    def __init__(self, browser, app, dark=False, size=(1920, 1080), **settings):
         context = browser.new_context(
-            viewport={"width": 1920, "height": 1080}, color_scheme="dark" if dark else "light"
+            viewport={"width": size[0], "height": size[1]}, color_scheme="dark" if dark else "light"
         )
         self.page = context.new_page()
         self.page.set_default_timeout(40_000)
@@ -217,13 +218,18 @@ class Screen:
         table.get_by_label("Close").click()
         self.page.wait_for_timeout(200)
 
-    def download(self, view, label):
+    @contextmanager
+    def options(self, view):
         self.page.locator(f".st-key-options-{view} button:visible").click()
         popover = self.page.get_by_test_id("stPopoverBody").locator("visible=true")
-        with self.page.expect_download() as started:
+        popover.wait_for()
+        yield popover
+        self.page.locator(f".st-key-view-{view} .gf-title").click()
+        popover.wait_for(state="hidden")
+
+    def download(self, view, label):
+        with self.options(view) as popover, self.page.expect_download() as started:
             popover.get_by_test_id("stDownloadButton").filter(has_text=label).locator(
                 "button"
             ).click()
-        self.page.locator(f".st-key-view-{view} .gf-title").click()
-        popover.wait_for(state="hidden")
         return started.value

@@ -107,37 +107,63 @@ def test_the_scatter_is_thinned_and_parts_validation_from_samples():
 
 
 def test_cells_are_blank_where_not_taken_and_means_where_pooled():
-    history = [(np.array([0, 10, 30]), np.array([0.2, 0.4, 0.9]))]
-    each = heatmap.cells(history, heatmap.columns([30, 0, 10, 20, 20], 9))
-    np.testing.assert_allclose(each, [[0.2, 0.4, NAN, 0.9]])
-    pooled = heatmap.cells(history, heatmap.columns([0, 10, 20, 30], 2))
-    np.testing.assert_allclose(pooled, [[0.3, 0.9]])
+    steps = np.zeros(3, int), np.array([0, 10, 30]), np.array([0.2, 0.4, 0.9])
+    each = heatmap.pooled_cells(1, heatmap.column_edges([30, 0, 10, 20, 20], 9), *steps)
+    np.testing.assert_allclose(each.values, [[0.2, 0.4, NAN, 0.9]])
+    pooled = heatmap.pooled_cells(1, heatmap.column_edges([0, 10, 20, 30], 2), *steps)
+    np.testing.assert_allclose(pooled.values, [[0.3, 0.9]])
 
 
-def test_the_heatmap_names_parallel_actions_and_veils_what_was_not_taken():
+def test_heatmap_rows_name_their_action():
     ranked = pd.DataFrame(
         {
-            "rank": [26, 27, 28],
-            "transition": [5, 3, 9],
             "source": "s",
-            "target": ["a", "a", None],
-            "action": ["left", "right", "halt"],
-            "taken": [False, True, False],
+            "target": ["a", "a", None, "b" * 30],
+            "action": ["left", "right", "halt", "grows"],
         }
     )
-    cells = heatmap.cells(
-        [([0], np.array([p])) for p in (0.6, 0.3, 0.1)], heatmap.columns([0, 1], 9)
+    names = ["s → a (left)", "s → a (right)", "s → stop", "s (grows)"]
+    assert heatmap.transition_names(ranked, 5) == names
+
+
+def test_the_heatmap_greys_unknown_probabilities_and_veils_what_was_not_taken():
+    rows = pd.DataFrame({"rank": [26, 27, 28], "label": "<b>", "token": ["a:5", "a:3", "a:9"]})
+    steps = np.array([0, 1, 2, 2]), np.array([0, 0, 0, 1]), np.array([0.6, 0.3, 0.1, NAN])
+    cells = heatmap.pooled_cells(3, heatmap.column_edges([0, 1], 9), *steps)
+    figure = heatmap.transition_heatmap(
+        rows.assign(taken=[False, True, False]), cells, Scale(0, 1), ""
     )
-    figure = heatmap.transition_heatmap(ranked, cells, Scale(0, 1), "Probability")
-    assert figure.layout.yaxis.ticktext == (
-        "s → a (left)  #26",
-        "s → a (right)  #27",
-        "s → stop  #28",
-    )
+    assert figure.layout.yaxis.ticktext[0] == "&lt;b&gt;  #26"
     assert sent(figure)["data"][0]["z"] == [[0.6, None], [0.3, None], [0.1, None]]
-    assert figure.layout.meta["rows"]["27"] == "transition:3"
+    assert named(figure, "unknown")[0]["z"] == [[None, None], [None, None], [None, 1]]
+    assert figure.layout.meta["rows"]["27"] == "a:3"
     assert named(figure, "taken")[0]["y"] == [27]
     assert [veil.y0 for veil in figure.layout.shapes] == [25.5, 27.5]
+
+
+@pytest.mark.parametrize("outlier", [1e-30, 1e6])
+def test_an_outlier_does_not_take_the_colours_from_the_rest(outlier):
+    values = np.linspace(0.1, 0.3, 40)
+    scale = Scale.robust([*values, outlier])
+    assert np.ptp(scale.position(values)) > 0.6
+    assert scale.position(outlier) == (outlier > 1)
+
+
+def test_what_is_good_is_not_red():
+    def colour(metric, values):
+        return named(hexagon_map(bins(**{metric: values}), metric, PLANE), "hexagons")[-1][
+            "fillcolor"
+        ]
+
+    assert colour("correlation", [0, 0.5, 1]) == colours.DIVERGING[0]
+    assert colour("loss", [1, 2, 3]) == colours.DIVERGING[-1] != colour("reward", [1, 2, 3])
+
+
+def test_close_stars_stand_apart_within_the_range():
+    close = [Finding("discovery", first, first, "", []) for first in (0, 1, 1, 999, 1_000)]
+    figure = bump_chart(RANKS, SAMPLES, (0, 1_000), milestones=close)
+    assert named(figure, "milestones")[0]["x"] == [0, 40, 80, 960, 1_000]
+    assert [line.x0 for line in figure.layout.shapes] == [0, 1, 1, 999, 1_000]
 
 
 def test_the_script_swaps_the_colour_that_plots_use_for_the_background():
@@ -206,7 +232,7 @@ def test_small_charts_leave_out_unknown_values():
 def test_nothing_to_show_gives_a_valid_figure_without_points():
     names = "key x y iteration reward log_reward loss log_pf log_pb forward backward"
     nothing = pd.DataFrame(columns=names.split(), dtype=float).assign(validation=False)
-    no_cells = heatmap.cells([], heatmap.columns([], 9))
+    no_cells = heatmap.Cells(np.empty(0), np.empty((0, 0)), np.empty((0, 0), bool))
     for figure in (
         bump_chart(RANKS[:0], SAMPLES[:0], (0, 0)),
         heatmap.transition_heatmap(nothing, no_cells, Scale(0, 1), ""),

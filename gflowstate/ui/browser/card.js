@@ -33,7 +33,7 @@ export function hideCard() {
   card.hidden = true;
 }
 
-function fill({ title, error, text, pictures = [], rows = [], charts = [] }) {
+function fill({ title, error, text, pictures = [], shelves = [], rows = [], charts = [] }) {
   card.querySelectorAll(".gf-chart").forEach((chart) => Plotly.purge(chart));
   const { ink, background, font } = theme();
   Object.assign(card.style, { color: ink, background, fontFamily: font });
@@ -43,6 +43,7 @@ function fill({ title, error, text, pictures = [], rows = [], charts = [] }) {
   card.replaceChildren(
     make("strong", {}, title ?? error),
     make("div", { className: "gf-facts" }, make("div", { className: "gf-pictures" }, ...drawn), make("table", {}, ...lines)),
+    ...shelves.map(shelf),
     make("p", {}, text ?? ""),
     make("div", { className: "gf-charts" }, ...boxes),
   );
@@ -51,6 +52,12 @@ function fill({ title, error, text, pictures = [], rows = [], charts = [] }) {
   charts.forEach((chart, index) => Plotly.newPlot(boxes[index], ...styled(chart, size), { staticPlot: true }));
   place();
   card.querySelectorAll("img").forEach((image) => (image.onload = place));
+}
+
+// A titled row of pictures, each with its caption.
+function shelf({ title, items }) {
+  const figures = items.map((item) => make("figure", {}, picture(item), make("figcaption", {}, item.caption ?? "")));
+  return make("div", { className: "gf-shelf" }, make("span", {}, title), ...figures);
 }
 
 function place() {

@@ -15,6 +15,7 @@ export function load(name) {
 export async function ask(route, parameters = {}, signal = undefined) {
   const query = new URLSearchParams(location.search);
   query.delete("query");
+  query.delete("query_parameters");
   for (const [name, value] of Object.entries(parameters)) query.set(name, value);
   const response = await fetch(new URL(`${route}?${query}`, ROOT), { signal });
   return response.json();

@@ -3,6 +3,19 @@ import { ask, make, theme } from "./common.js";
 
 const POLL_MS = 1000;
 const PATIENCE_MS = 15000;
+const TYPING_MS = 8000;
+const POINTING_MS = 2500;
+
+// New data replaces the range's widgets, so it waits while the user is working a control.
+let isPressed = false;
+let busyUntil = 0;
+const hold = (ms) => (event) => {
+  if (event.target.closest?.("input, [data-testid=stSlider]")) busyUntil = Math.max(busyUntil, performance.now() + ms);
+};
+addEventListener("pointerdown", () => (isPressed = true), true);
+for (const type of ["pointerup", "pointercancel", "dragend", "contextmenu"]) addEventListener(type, () => (isPressed = false), true);
+addEventListener("pointermove", hold(POINTING_MS), true);
+addEventListener("keydown", (event) => (event.key === "Enter" ? (busyUntil = 0) : hold(TYPING_MS)(event)), true);
 
 export default function (element) {
   let shown;
@@ -18,7 +31,8 @@ export default function (element) {
     element.style.background = theme().background;
     // One rerun at a time, or a fast log would keep interrupting the page.
     const idle = document.querySelector(".stApp").dataset.testScriptState !== "running";
-    if (news.stamp && news.stamp !== shown && idle && performance.now() - askedAt > PATIENCE_MS) {
+    const isFree = idle && !isPressed && performance.now() > busyUntil;
+    if (news.stamp && news.stamp !== shown && isFree && performance.now() - askedAt > PATIENCE_MS) {
       askedAt = performance.now();
       element.send({ type: "news" });
     }

@@ -1,5 +1,6 @@
 // A Plotly figure that reports what is clicked, boxed or lassoed, and shows hover cards.
 import { hideCard, showCard } from "./card.js";
+import { drawEnds } from "./ends.js";
 import { load, make, styled, whenThemeChanges } from "./common.js";
 
 const CONFIG = {
@@ -14,7 +15,11 @@ export default async function (element) {
   await load("plotly.js");
   const plot = make("div", { className: "gf-plot" });
   const notice = make("div", { className: "gf-notice" });
-  element.append(plot, notice);
+  const ends = make("div", { className: "gf-ends" });
+  element.append(plot, ends, notice);
+  let add = false;
+  element.addEventListener("pointerdown", (event) => (add = event.shiftKey), true);
+  const click = (item) => element.send({ type: "click", items: [item], add });
   let figure = { layout: { meta: { notice: "" } } };
   let meta = {};
   // Plotly drops the user's zoom when the figure's own range changes, as a live run's does.
@@ -34,7 +39,7 @@ export default async function (element) {
     const items = meta.rows
       ? Object.entries(meta.rows).filter(touched).map(([, item]) => item)
       : [...new Set(event.points.map(itemOf).filter(Boolean))];
-    element.send({ type: "select", items, polygon });
+    element.send({ type: "select", items, polygon, add });
     // The shared selection is drawn from Python; Plotly's own would fight with it.
     setTimeout(() => Plotly.update(plot, { selectedpoints: null }, { selections: [] }));
   }
@@ -52,8 +57,9 @@ export default async function (element) {
     };
     plot.on("plotly_hover", withItem(showCard));
     plot.on("plotly_unhover", hideCard);
-    plot.on("plotly_click", withItem((item) => element.send({ type: "click", items: [item] })));
+    plot.on("plotly_click", withItem(click));
     plot.on("plotly_selected", selected);
+    plot.on("plotly_afterplot", () => drawEnds(ends, plot, meta.ends, click));
     plot.on("plotly_relayout", (changes) => {
       for (const axis of ["xaxis", "yaxis"]) {
         if (`${axis}.range[0]` in changes) zoom[axis] = [...plot.layout[axis].range];
@@ -67,14 +73,16 @@ export default async function (element) {
     figure = next;
     meta = figure.layout.meta ?? {};
     notice.textContent = meta.notice ?? "";
-    plot.hidden = "notice" in meta;
+    plot.hidden = ends.hidden = "notice" in meta;
     if (plot.hidden) return;
     plot.style.minHeight = `${figure.layout.height ?? 0}px`;
     const isNew = !plot.on;
     const size = { width: plot.clientWidth, height: plot.clientHeight };
     const [data, layout] = styled(figure, size);
     for (const [axis, range] of Object.entries(zoom)) Object.assign(layout[axis], { range: [...range], autorange: false });
+    if (meta.ends) layout.yaxis.showticklabels = false;
     await Plotly.react(plot, data, layout, CONFIG);
+    drawEnds(ends, plot, meta.ends, click);
     if (isNew) listen();
   }
 

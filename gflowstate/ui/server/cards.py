@@ -11,18 +11,20 @@ from gflowstate.analysis import statistics
 from gflowstate.analysis.columns import NONE, Span
 from gflowstate.analysis.outline import Path
 from gflowstate.errors import shorten
-from gflowstate.log import binned
 from gflowstate.plots import bump_chart, small_charts
 from gflowstate.plots.labels import abridge, figure, label, number
 from gflowstate.queries import neighbours
+from gflowstate.queries.derived import binned
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import metrics
 from gflowstate.ui.components import plain
+from gflowstate.ui.heatmap_rows import REGRESSED, ActionRows
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.settings import numbered
 
 Card = dict[str, Any]
+BEST_OBJECTS = 3
 SUMMARISED_OBJECTS = 5_000
 LISTED_ACTIONS = 20
 
@@ -42,6 +44,8 @@ def card(scene: Scene, request: Mapping[str, str]) -> Card:
         return _state(scene, numbered(which, scene.graph.columns.size("states")))
     if kind == "transition":
         return _edge(scene, (numbered(which, scene.graph.columns.size("transitions")),))
+    if kind in ("action", "kind"):
+        return _action(scene, f"{kind}s", int(which))
     if kind == "edge":
         return _edge(scene, {path[0]: path for path in scene.outline.paths}[int(which)])
     raise LookupError(kind)
@@ -107,13 +111,16 @@ def _edge(scene: Scene, path: Path) -> Card:
         curves = {"forward": np.exp(chain.log_pf), "backward": np.exp(chain.log_pb)}
         history = pd.DataFrame({"iteration": chain.iterations, **curves})
     is_stop = edge.target == NONE
+    is_density = not is_stop and _is_continuous(scene, target, history)
+    quantity = "Density" if is_density else "Probability"
     rows = []
     if actions := [shorten(action, 50) for action in edge.actions if action]:
         listed = [*actions[:LISTED_ACTIONS], "…"] if len(actions) > LISTED_ACTIONS else actions
         rows.append(["Actions" if len(path) > 1 else "Action", "\n".join(listed)])
     rows.append(["Steps in range", f"{edge.count:,}"])
     if measure.metric != "frequency":
-        rows.append([f"{measure.metric.capitalize()} ({measure.direction})", number(edge.value)])
+        name = quantity if measure.metric == "probability" else measure.metric.capitalize()
+        rows.append([f"{name} ({measure.direction})", number(edge.value)])
     return {
         "title": f"{abridge(source, 70)} → {'stop' if is_stop else abridge(target, 70)}",
         "pictures": [
@@ -121,8 +128,47 @@ def _edge(scene: Scene, path: Path) -> Card:
             {"text": "stop"} if is_stop else _drawn(graph, target),
         ],
         "rows": rows,
-        "charts": _charts(small_charts.probabilities(history)),
+        "charts": _charts(small_charts.probabilities(history, quantity)),
     }
+
+
+def _is_continuous(scene: Scene, target: str, history: pd.DataFrame) -> bool:
+    """Whether a move has a density: it exceeds 1, or it changes what a lower precision rounds."""
+    if (history["forward"] > 1 + metrics.ROUNDING).any():
+        return True
+    environment = scene.snapshot.environment
+    if not environment.precisions:
+        return False
+    # A merged state is rounded already, so it is compared with a finer spelling too.
+    ends = min(environment.precisions), max(environment.precisions)
+    return any(environment.coarsen(target, precision) != target for precision in ends)
+
+
+def _action(scene: Scene, by: str, code: int) -> Card:
+    actions = ActionRows(scene, by)
+    row = actions.table(scene.settings.action_metric in REGRESSED).loc[code].to_dict()
+    quantity = "Probability or density" if metrics.has_densities(scene.snapshot) else "Probability"
+    rows = [
+        ["Steps in range", f"{row['count']:,}"],
+        [f"{quantity} ({scene.settings.direction})", number(row["probability"])],
+    ]
+    if "bias" in row:
+        rows.append(["Bias", f"{number(row['bias'])} ± {number(row['bias_error'])}"])
+        rows.append(["Reward effect", number(row["reward_effect"])])
+    charts = [
+        small_charts.shares(actions.cells(np.array([code]), by_depth)[0], across)
+        for by_depth, across in ((False, "Iteration"), (True, "Depth"))
+    ]
+    return {"title": abridge(row["action"], 160), "rows": rows, "charts": _charts(*charts)}
+
+
+def _best(scene: Scene, samples: pd.DataFrame) -> list[dict[str, str]]:
+    name = metrics.reward(scene.snapshot)
+    best = samples.groupby("key")[name].max().nlargest(BEST_OBJECTS)
+    return [
+        _drawn(scene.snapshot, text) | {"caption": f"{label(name)} {figure(name, value)}"}
+        for text, value in zip(scene.columns.texts_of(best.index), best, strict=True)
+    ]
 
 
 def _bin(scene: Scene, number_of_bin: int) -> Card:
@@ -149,7 +195,13 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     )
     return {
         "title": "Hexagon" if len(samples) else "Hexagon (validation objects only)",
-        "pictures": [shown(summary)],
+        "shelves": [
+            {
+                "title": "Best objects",
+                "items": _best(scene, samples if len(samples) else reference),
+            },
+            {"title": "Typical of it", "items": [shown(summary)]},
+        ],
         "text": metrics.reward_notice(snapshot),
         "rows": rows,
         "charts": _charts(

@@ -5,24 +5,30 @@ from typing import Any
 
 import streamlit as st
 
+from gflowstate.analysis.statistics import spaced
 from gflowstate.ui import components, widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.scene import Scene
 
 EMPTY_RANGE = "There are no samples in this range of iterations. Widen it."
+LASSO_CORNERS = 60
 BUILDING = "The graph with merged states is being built."
+
+
+def panel(name: str, title: str) -> tuple[Any, Any]:
+    """A box, and its header."""
+    box = st.container(border=True, key=f"view-{name}", gap="xxsmall")
+    header = box.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    with header:
+        widgets.say(title, "title")
+    return box, header
 
 
 class Frame:
     def __init__(self, scene: Scene, name: str, title: str) -> None:
         self._name = name
         self._enlarged = bool(scene.settings.focus)
-        self._box = st.container(border=True, key=f"view-{name}", gap="xxsmall")
-        self.header = self._box.container(
-            horizontal=True, vertical_alignment="center", gap="xsmall"
-        )
-        with self.header:
-            widgets.say(title, "title")
+        self._box, self.header = panel(name, title)
 
     def options(self) -> Any:
         """Ends the header."""
@@ -51,3 +57,10 @@ def keys(event: Event, kind: str) -> tuple[int, ...]:
     """The numbers in the event's distinct items of this kind."""
     items = [item.split(":") for item in dict.fromkeys(event["items"])]
     return tuple(int(part) for item in items if item[0] == kind for part in item[1:])
+
+
+def polygon(event: Event) -> tuple[float, ...]:
+    """The x and y of a box or lasso, in turn."""
+    corners = event.get("polygon") or []
+    kept = (corners[index] for index in spaced(len(corners), LASSO_CORNERS))
+    return tuple(float(f"{value:.9g}") for corner in kept for value in corner)

@@ -1,29 +1,30 @@
 """The State Projection."""
 
 from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gflowstate.analysis import statistics
+from gflowstate.analysis import conditions, statistics
 from gflowstate.analysis.projection import FIT_OBJECTS
-from gflowstate.log import binned
 from gflowstate.plots.hexagon_map import hexagon_map
-from gflowstate.plots.labels import label, meaning
+from gflowstate.plots.labels import condition_label, label, meaning
 from gflowstate.plots.object_scatter import object_scatter
 from gflowstate.plots.plane import DRAWN_POINTS, Plane
 from gflowstate.plots.traces import notice
 from gflowstate.queries import projections
+from gflowstate.queries.derived import binned
 from gflowstate.queries.projections import Projection
 from gflowstate.ui import metrics, widgets
 from gflowstate.ui.components import Event, to_json
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
-from gflowstate.ui.views.frame import EMPTY_RANGE, Frame, keys
+from gflowstate.ui.views.frame import EMPTY_RANGE, Frame, keys, polygon
 from gflowstate.ui.widgets import choice, setting
 
-LASSO_CORNERS = 60
+METHODS = {"umap": "UMAP", "tsne": "t-SNE", "pca": "PCA"}
 
 
 def show(scene: Scene) -> None:
@@ -32,22 +33,28 @@ def show(scene: Scene) -> None:
     fitted = placed.map.method != "features"
     frame = Frame(scene, "projection", "State Projection")
     with frame.header:
-        choice("scatter", "Form", (False, True), ("Hexagons", "Scatter").__getitem__, 120)
+        choice("scatter", "Form", (False, True), ("Hexagons", "Scatter").__getitem__, 108)
         if settings.scatter:
             sizes = metrics.of_samples(snapshot)
-            metric = choice("size_by", "Size by", sizes, lambda name: f"Size: {label(name)}", 215)
+            metric = choice("size_by", "Size by", sizes, lambda name: f"Size: {label(name)}", 190)
         else:
-            metric = choice("colour", "Colour by", metrics.of_bins(snapshot), label, 215)
+            offered = {name: label(name) for name in metrics.of_bins(snapshot)}
+            offered |= {name: condition_label(name) for name in scene.columns.conditions}
+            metric = choice("colour", "Colour by", list(offered), offered.__getitem__, 190)
     with frame.options():
         setting(st.slider, "across", "Hexagons across")
+        if snapshot.info.validation:
+            setting(st.toggle, "validation", "Show the validation set")
         if fitted:
-            setting(st.number_input, "neighbours", "UMAP neighbours")
+            methods: dict[str, Any] = {"options": list(METHODS), "format_func": METHODS.get}
+            if setting(st.radio, "method", "Method", horizontal=True, **methods) == "umap":
+                setting(st.number_input, "neighbours", "UMAP neighbours")
             hint = "For a run that has grown much since its projection was fitted."
             st.button("Fit again", on_click=lambda: projections.forget(snapshot), help=hint)
         if settings.scatter:
             widgets.download_csv("projection", lambda: _scatter_table(scene, metric, placed))
         else:
-            widgets.download_csv("bins", lambda: scene.bins)
+            widgets.download_csv("bins", lambda: _bins(scene, metric))
 
     def on_event(event: Event) -> None:
         bins, objects = keys(event, "bin"), keys(event, "object")
@@ -55,28 +62,56 @@ def show(scene: Scene) -> None:
         if bins:
             grid = binned(snapshot, settings.across, neighbours)[0]
             selection = Selection("bins", (*astuple(grid), *bins), neighbours)
-        elif objects and (corners := event.get("polygon")):
+        elif objects and (corners := polygon(event)):
             # The area also holds the objects that were thinned out of the drawing.
-            polygon = np.array(corners, float)[statistics.spaced(len(corners), LASSO_CORNERS)]
-            selection = Selection("area", tuple(polygon.ravel().tolist()), neighbours)
-        widgets.update(selection=selection)
+            selection = Selection("area", corners, neighbours)
+        widgets.select(selection, event.get("add"))
 
-    key = (scene.span, settings.scatter, metric, settings.across, neighbours, scene.selection_key)
+    drawn = (settings.scatter, metric, settings.across, settings.validation, neighbours)
+    key = (scene.span, drawn, scene.selection_key)
     content, notes = snapshot.remember(("projection", key), lambda: _figure(scene, metric, placed))
     sized = f"One point per object, sized by mean {label(metric).lower()}."
     unplaced = np.isnan(placed.xy[:, 0]).sum()
     frame.draw(
         content,
         on_event,
-        "PCA stands in while UMAP is fitted." if fitted and neighbours is None else "",
-        sized if settings.scatter else meaning(metric),
+        f"PCA stands in while {METHODS[settings.method]} is fitted."
+        if fitted and neighbours != scene.wanted_method
+        else "",
+        sized if settings.scatter else _meaning(scene, metric),
         metrics.reward_notice(snapshot) if metric == "log_reward" else "",
         *notes,
+        snapshot.remember(("correlation", scene.span), lambda: _correlation(scene)),
         f"Fitted on up to {FIT_OBJECTS:,} objects."
         if fitted and placed.fitted > FIT_OBJECTS
         else "",
         f"{unplaced:,} objects have no features and are left out." if unplaced else "",
     )
+
+
+def _meaning(scene: Scene, metric: str) -> str:
+    if metric == "condition" and metric in scene.columns.conditions:
+        return "The commonest condition of each hexagon's samples."
+    return meaning(metric)
+
+
+def _bins(scene: Scene, metric: str) -> pd.DataFrame:
+    bins = scene.bins if scene.settings.validation else scene.bins.query("samples > 0")
+    if metric not in scene.columns.conditions:
+        return bins
+    bin_of = binned(scene.snapshot, scene.settings.across, scene.neighbours)[1]
+    return bins.join(
+        conditions.typical(scene.samples[metric], bin_of[scene.samples["object"]]), on="bin"
+    )
+
+
+def _correlation(scene: Scene) -> str:
+    samples = scene.snapshot.levelled(scene.span)
+    flow, name = statistics.log_flow(samples), "log P_F − log P_B"
+    if np.isnan(flow).all():
+        flow, name = statistics.floats(samples["log_pf"]), "log P_F alone"
+    (value,), _ = statistics.regression(np.zeros(len(flow), int), samples["log_reward"], flow, 1)
+    return "" if np.isnan(value) else f"Whole range: correlation {value:.3f}, of {name} with log R."
 
 
 def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[str]]:
@@ -85,17 +120,19 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
     reason = EMPTY_RANGE if scene.samples.empty else metrics.missing(snapshot, metric)
     if reason or np.isnan(placed.xy).all():
         return to_json(notice(reason or "No object has usable features.")), []
-    plane = Plane(binned(snapshot, settings.across, scene.neighbours)[0], placed.map.method)
+    grid = binned(snapshot, settings.across, scene.neighbours)[0]
+    plane = Plane(grid, placed.map.method, snapshot.environment.axes())
     objects = _objects(scene, placed, metric if settings.scatter else None).dropna(subset="x")
     selected, zoom, notes = objects[objects["selected"]], None, []
     if settings.scatter:
+        objects["validation"] &= settings.validation
         figure = object_scatter(objects, metric, plane, scene.span)
         if (total := objects["iteration"].count()) > DRAWN_POINTS:
             notes.append(f"Drawing {DRAWN_POINTS:,} of {total:,} objects.")
     else:
         if selection and selection.neighbours == scene.neighbours:
             zoom = selection.only_hexagon()
-        figure = hexagon_map(scene.bins, metric, plane, selected, zoom)
+        figure = hexagon_map(_bins(scene, metric), metric, plane, selected, zoom)
     if len(selected) > DRAWN_POINTS:
         notes.append(f"Marking {DRAWN_POINTS:,} of {len(selected):,} selected objects.")
     figure.layout.uirevision = f"{snapshot.info.graph} {scene.neighbours} {zoom}"
@@ -106,7 +143,8 @@ def _objects(scene: Scene, placed: Projection, size_by: str | None) -> pd.DataFr
     """Row i is object i. With `size_by`, it has the scatter's columns too."""
     columns, samples = scene.columns, scene.samples
     table = pd.DataFrame({"key": columns.objects, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
-    chosen = columns.samples["object"].to_numpy()[[] if scene.selected is None else scene.selected]
+    selected = scene.selected if scene.settings.selection else None
+    chosen = columns.samples["object"].to_numpy()[[] if selected is None else selected]
     table["selected"] = np.bincount(chosen, minlength=len(table)) > 0
     if size_by:
         sampled, first = samples["object"].to_numpy(), np.full(len(table), np.nan)

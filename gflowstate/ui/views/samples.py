@@ -8,8 +8,18 @@ from gflowstate.ui.scene import Scene
 SHOWN_ROWS = 5_000
 
 
-@st.dialog("Selected samples", width="large")
+def set_open(is_open: bool) -> None:
+    """Kept in the session, so that the table outlasts a live run's reruns."""
+    st.session_state["samples open"] = is_open
+
+
 def show(scene: Scene) -> None:
+    if st.session_state.get("samples open"):
+        _table(scene)
+
+
+@st.dialog("Selected samples", width="large", on_dismiss=lambda: set_open(False))
+def _table(scene: Scene) -> None:
     samples = scene.run.samples(scene.span)
     selected = samples[samples["sample"].isin([] if scene.selected is None else scene.selected)]
     st.dataframe(selected[:SHOWN_ROWS], hide_index=True, height=520)

@@ -19,7 +19,7 @@ from gflowstate.analysis import (
     ranking,
     statistics,
 )
-from gflowstate.analysis.diagnosis import Diagnosis, Finding
+from gflowstate.analysis.diagnosis import Diagnosis
 from gflowstate.analysis.figures import Definitions, window_size
 from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.projection import Method
@@ -496,8 +496,3 @@ class LoggedRun:
     def _figures(self, iterations: Iterations, definitions: dict[str, Any]) -> Figures:
         snapshot = self.snapshot()
         return Figures(snapshot, snapshot.columns.span(iterations), Definitions(**definitions))
-
-    def milestones(self) -> list[Finding]:
-        """The whole run's discoveries and collapses alone, which is quicker."""
-        snapshot = self.snapshot()
-        return diagnosis.milestones(derived.subject(snapshot, snapshot.columns.span()))

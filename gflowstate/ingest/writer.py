@@ -159,7 +159,9 @@ class _Plan:
             "path_starts": paths.offsets.to_pylist(),
             "labels": columns.text_column(labels, "actions").fill_null("").to_pylist(),
             "label_codes": codes.tolist(),
-            "labelled": marked(columns.owner[rows[actions != NONE]] - samples[0], len(samples)).tolist(),
+            "labelled": marked(
+                columns.owner[rows[actions != NONE]] - samples[0], len(samples)
+            ).tolist(),
             "label_starts": (starts - starts[0]).tolist(),
             "further": pa.table(further).to_pylist(),
         }

@@ -51,3 +51,9 @@ def test_the_demo_learns_its_modes_at_different_times(demo):
 def test_a_stored_run_and_its_log_get_one_diagnosis(demo):
     stored, read = (cli("diagnose", given, "--check") for given in ("demo-grid", demo.info.source))
     assert stored.stdout == read.stdout and stored.stdout.startswith("Verdict: converged.")
+
+
+def test_the_crystal_demo_has_modes_though_no_object_recurs(crystal_demo):
+    found = crystal_demo.diagnose().query("kind == 'discovery'")
+    firsts = crystal_demo.samples().groupby("state")["iteration"].min()
+    assert [firsts[states[0]] for states in found["states"]] == found["first"].tolist() != []

@@ -16,7 +16,7 @@ from gflowstate.analysis.diagnosis import (
 from gflowstate.analysis.diagnosis.evidence import Evidence, Subject
 from gflowstate.analysis.diagnosis.finding import Finding, finding_table, times
 
-__all__ = ["Diagnosis", "Finding", "Subject", "diagnose", "finding_table", "milestones"]
+__all__ = ["Diagnosis", "Finding", "Subject", "diagnose", "finding_table"]
 
 CAUSES = ("biased_action", "wrong_decision", "reward_scale", "disproportion")
 
@@ -49,14 +49,6 @@ def diagnose(subject: Subject) -> Diagnosis:
     return Diagnosis(
         *_verdict(evidence, findings), findings, len(modes), spread, evidence.sampling.on_policy
     )
-
-
-def milestones(subject: Subject) -> list[Finding]:
-    """The discoveries and collapses alone, which is quicker."""
-    if (evidence := _gather(subject)[1]) is None:
-        return []
-    modes = exploration.find_modes(evidence)
-    return [*exploration.discoveries(evidence, modes), *exploration.collapses(evidence, modes)]
 
 
 def _gather(subject: Subject) -> tuple[list[Finding], Evidence | None]:
@@ -102,6 +94,8 @@ def _verdict(evidence: Evidence, findings: list[Finding]) -> tuple[str, str]:
     if evidence.undecidable:
         return "unknown", f"Convergence cannot be judged, because {evidence.undecidable}."
     if warnings:
+        if list(warnings) == ["unconverged"]:
+            return "unconverged", "The policy does not yet sample in proportion to the rewards."
         kinds = ", ".join(kind.replace("_", " ") for kind in warnings)
         return "unconverged", f"Something is wrong with this run ({kinds})."
     if len(np.unique(evidence.objects[evidence.judged])) == 1:

@@ -49,7 +49,7 @@ class Mode:
 
 
 def find_modes(evidence: Evidence) -> list[Mode]:
-    if evidence.is_sparse and evidence.parts.names:
+    if evidence.is_sparse and not evidence.continuous and evidence.parts.names:
         return list(_rewarding_parts(evidence))[:MOST_PARTS]
     columns, size = evidence.columns, len(evidence.columns.objects)
     known = columns.within((columns.span()[0], evidence.span[0] - 1))
@@ -111,16 +111,21 @@ def discoveries(evidence: Evidence, modes: list[Mode]) -> Iterator[Finding]:
                 f"{np.exp(mode.height):.3g}" if abs(mode.height) < 100 else f"e^{mode.height:.4g}"
             )
             what = f"A mode with rewards up to {peak}, starting with {quoted(earliest)},"
+        among = (
+            "" if mode.examined.all() else f", among the {mode.examined.sum():,} samples examined"
+        )
         yield evidence.finding(
             "discovery",
             mode.hit,
-            f"{what} was first sampled at iteration {times[0]:,}. It has {percent(float(final))} of the final samples.",
+            f"{what} was first sampled at iteration {times[0]:,}{among}. It has {percent(float(final))} of the final samples.",
             times[0],
             last=times[:DISCOVERY_SAMPLES][-1],
             value=mode.height,
             states=states,
             parts=[] if states else [mode.name],
-            exhibit=evidence.curve("Share of samples", {mode.name: shares}),
+            exhibit=evidence.curve(
+                "Share of samples", {"the mode" if states else mode.name: shares}
+            ),
         )
 
 

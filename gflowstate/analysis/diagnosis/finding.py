@@ -23,7 +23,7 @@ class Exhibit:
     title: str
     """Of the y axis."""
     level: float | None = None
-    """What a perfect sampler would read."""
+    """What a healthy run would read."""
 
 
 def exhibit(

@@ -47,6 +47,7 @@ def off_policy(evidence: Evidence) -> Iterator[Finding]:
         dots = {
             "Logged probability": found.table["logged"][:300],
             "choices": found.table["seen"][:300],
+            "proportional": found.table["logged"][:300],
         }
         more["exhibit"] = exhibit("dots", "Frequency", dots)
     message = (

@@ -120,7 +120,11 @@ def mismatch(evidence: Evidence) -> Iterator[Finding]:
         f"{logged[rows[order[0]]]:.3g}, against {listed[evidence.objects[rows[order[0]]]]:.3g}. {advice}"
     )
     drawn = pair[:, statistics.spaced(len(rows), DRAWN)]
-    dots = {"Log reward in the validation set": drawn[1], "samples": drawn[0]}
+    dots = {
+        "Log reward in the validation set": drawn[1],
+        "samples": drawn[0],
+        "proportional": drawn[1],
+    }
     yield evidence.finding(
         "reward_mismatch",
         rows[wrong],

@@ -42,27 +42,34 @@ class Expansion:
         )
 
 
-def most_travelled(paths: Sequence[Sequence[int]], links: Collection[int], budget: int) -> set[int]:
-    """The states of the leading paths that fit in `budget` drawn states. Links are not drawn."""
-    states = {state for path in paths for state in path}
-    if sum(state not in links for state in states) <= budget:
-        return states
-    states = set()
+def fitting(paths: Sequence[Sequence[int]], links: Collection[int], budget: int) -> list[list[int]]:
+    """The states that each of the leading paths adds, as far as `budget` drawn states allow.
+
+    Links are not drawn. Of a first path that is too long, this gives the start.
+    """
+    first = list(dict.fromkeys(paths[0]))
+    places = [index for index, state in enumerate(first) if state not in links]
+    if len(places) > budget:
+        return [first[: places[budget - 1] + 1]]
     # A tall column of states would shrink the whole drawing, so each depth has a budget too.
+    all_fit = len({state for path in paths for state in path if state not in links}) <= budget
+    tallest = budget if all_fit else max(2, budget // 10)
+    states: set[int] = set()
     at_depth: Counter[int] = Counter()
+    added = []
     for path in paths:
         drawn = enumerate(state for state in dict.fromkeys(path) if state not in links)
-        new = [depth for depth, state in drawn if state not in states]
-        if at_depth.total() + len(new) <= budget and all(
-            at_depth[d] < max(2, budget // 10) for d in new
+        depths = [depth for depth, state in drawn if state not in states]
+        new = [state for state in dict.fromkeys(path) if state not in states]
+        if (
+            new
+            and at_depth.total() + len(depths) <= budget
+            and all(at_depth[depth] < tallest for depth in depths)
         ):
-            states.update(path)
-            at_depth.update(new)
-    if not states and paths:
-        # Not one whole trajectory fits: show the start of the first.
-        kept = [index for index, state in enumerate(paths[0]) if state not in links]
-        states.update(paths[0][: kept[budget - 1] + 1])
-    return states
+            added.append(new)
+            states.update(new)
+            at_depth.update(depths)
+    return added
 
 
 def layout(nodes: Sequence[int], edges: Sequence[Pair]) -> dict[int, tuple[int, float]]:

@@ -1,9 +1,8 @@
 """The part of the graph that the DAG View draws: an expansion, or a selection's trajectories."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 
@@ -18,6 +17,8 @@ Path = tuple[int, ...]
 STATES_PER_DRAWN = 30
 TRACED_SAMPLES = 5_000
 """Of a large selection, so many of the most travelled trajectories are tried for a place."""
+READABLE, JUST_READABLE = 0.7, 0.5
+"""The least zoom at which a further trajectory is added, and at which the first is shown whole."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Outline:
     hidden: dict[int, int] = field(default_factory=dict)
     """For an expansion, how many moves out of each state are not shown."""
     note: str = ""
+    merged: bool = False
+    """Whether chains are merged."""
+    counts: list[int] | None = None
+    """For trajectories, how often they took each path."""
 
 
 class Chains:
@@ -91,44 +96,90 @@ def expanded(chains: Chains, expansion: Expansion, span: Span, merge: bool, budg
     hidden = Counter(transitions.source[moves & marked(states, size)[transitions.source]].tolist())
     hidden.subtract(ends[path][0] for path in paths)
     note = f"Showing {budget} of {len(sources):,} source states." if len(sources) > budget else ""
-    return Outline(states, paths, chains.ends(paths), {s: hidden[s] for s in states}, note)
+    return Outline(states, paths, chains.ends(paths), {s: hidden[s] for s in states}, note, merge)
 
 
-def selected(chains: Chains, samples: Ints, merge: bool, budget: int) -> Outline:
-    """The transitions that these samples took, or the most travelled of them."""
+def selected(
+    chains: Chains,
+    samples: Ints,
+    merge: bool | None,
+    budget: int,
+    zoom_of: Callable[[Outline], float] | None = None,
+    in_order: bool = False,
+) -> Outline:
+    """The transitions that these samples took, or those of the most travelled trajectories.
+
+    With `zoom_of`, which says how large a drawing would be, only as many as can be read. Unless
+    `merge` decides, chains are merged only if the first trajectory cannot be shown otherwise.
+    `in_order` prefers the earlier samples to the more travelled ones.
+    """
     if not len(samples):
         return Outline([], [], [])
-    columns = chains.columns
-    transitions = columns.transitions
-    steps = columns.steps.transition[columns.step_rows(samples)]
-    owner = np.repeat(np.arange(len(samples)), columns.step_counts[samples])
-    is_move = transitions.target[steps] != NONE
-    steps, owner = steps[is_move], owner[is_move]
-    traffic = np.bincount(steps)
-    # A trajectory is as travelled as its least travelled move.
-    least = np.full(len(samples), len(samples))
-    np.minimum.at(least, owner, traffic[steps])
-    usual = ratio(*(np.bincount(owner, x, len(samples)) for x in (traffic[steps], None)))
-    leading: dict[tuple[int, ...], None] = {}
-    seen: set[int] = set()
-    for path in columns.paths(samples[np.lexsort((-usual, -least))[:TRACED_SAMPLES]]):
-        leading[keys := tuple(path.values.to_numpy().tolist())] = None
-        seen.update(keys)
-        if len(seen) > STATES_PER_DRAWN * budget:
+    traffic = _Traffic(chains, samples, budget, in_order)
+    first = traffic.leading[0]
+
+    def fits(states: list[int], merged: bool, least: float) -> bool:
+        return zoom_of is None or zoom_of(traffic.outline(states, merged)) >= least
+
+    if merge is None:
+        merge = len(set(first)) > budget or not fits(first, False, JUST_READABLE)
+    links = {state for state in traffic.seen if merge and chains.is_link[state]}
+    states, *further = dag.fitting(traffic.leading, links, budget)
+    while len(states) > 2 and not fits(states, merge, JUST_READABLE):
+        drawn, further = sum(state not in links for state in states), []
+        if drawn <= 2:
             break
-    links = {state for state in seen if merge and chains.is_link[state]}
-    states = dag.most_travelled(list(leading), links, budget)
-    inside, taken = marked(list(states), columns.size("states")), np.flatnonzero(traffic)
-    shown = taken[inside[transitions.source[taken]] & inside[transitions.target[taken]]]
-    note = ""
-    if len(shown) < len(taken):
-        note = (
-            f"The most travelled part: {len(shown):,} of {len(taken):,} transitions, "
-            f"leaving out {1 - traffic[shown].sum() / len(steps):.0%} of the steps."
-        )
-    starts = [move for move in shown.tolist() if transitions.source[move] not in links]
-    paths = [chains.onwards(move) if merge else (move,) for move in starts]
-    drawn = [
-        s for s in dict.fromkeys(chain.from_iterable(leading)) if s in states and s not in links
-    ]
-    return Outline(drawn, paths, chains.ends(paths), note=note)
+        (states,) = dag.fitting([states], links, max(2, drawn * 4 // 5))
+    for more in further:
+        if not fits(states + more, merge, READABLE):
+            break
+        states = states + more
+    return traffic.outline(states, merge)
+
+
+class _Traffic:
+    """How often some samples took each move, and their leading trajectories."""
+
+    def __init__(self, chains: Chains, samples: Ints, budget: int, in_order: bool) -> None:
+        self._chains, columns = chains, chains.columns
+        transitions = columns.transitions
+        steps = columns.steps.transition[columns.step_rows(samples)]
+        owner = np.repeat(np.arange(len(samples)), columns.step_counts[samples])
+        is_move = transitions.target[steps] != NONE
+        steps, owner = steps[is_move], owner[is_move]
+        self._counts = counts = np.bincount(steps)
+        if not in_order:
+            # A trajectory is as travelled as its least travelled move.
+            least = np.full(len(samples), len(samples))
+            np.minimum.at(least, owner, counts[steps])
+            usual = ratio(*(np.bincount(owner, x, len(samples)) for x in (counts[steps], None)))
+            samples = samples[np.lexsort((-usual, -least))]
+        leading: dict[tuple[int, ...], None] = {}
+        self.seen: set[int] = set()
+        for path in columns.paths(samples[:TRACED_SAMPLES]):
+            leading[keys := tuple(path.values.to_numpy().tolist())] = None
+            self.seen.update(keys)
+            if len(self.seen) > STATES_PER_DRAWN * budget:
+                break
+        self.leading = list(map(list, leading))
+        taken, inside = np.flatnonzero(counts), marked(list(self.seen), columns.size("states"))
+        self._near = taken[inside[transitions.source[taken]] & inside[transitions.target[taken]]]
+        self._moves, self._steps = len(taken), len(steps)
+
+    def outline(self, states: list[int], merge: bool) -> Outline:
+        chains, near = self._chains, self._near
+        source, target = chains.columns.transitions.source, chains.columns.transitions.target
+        shown = near[np.isin(source[near], states) & np.isin(target[near], states)]
+        note = ""
+        if len(shown) < self._moves:
+            left_out = 1 - self._counts[shown].sum() / self._steps
+            share = "over 99%" if left_out > 0.99 else f"{max(left_out, 0.01):.0%}"
+            note = (
+                f"Showing {len(shown):,} of {self._moves:,} transitions, "
+                f"leaving out {share} of the steps."
+            )
+        drawn = [state for state in dict.fromkeys(states) if not (merge and chains.is_link[state])]
+        starts = shown[np.isin(source[shown], drawn)].tolist()
+        paths = [chains.onwards(move) if merge else (move,) for move in starts]
+        counts = self._counts[starts].tolist()
+        return Outline(drawn, paths, chains.ends(paths), note=note, merged=merge, counts=counts)

@@ -94,7 +94,7 @@ def test_a_selection_shows_its_transitions_and_no_others(load, seed):
 def test_a_large_selection_shows_its_most_travelled_part(load):
     columns = load([walk("sab")] * 6 + [walk("sac")] * 3 + [walk("sxy")]).snapshot().columns
     drawn = outline.selected(outline.Chains(columns), np.arange(10), False, 4)
-    assert spelled(columns, drawn) == ["ab", "ac", "sa"]
+    assert spelled(columns, drawn) == ["ab", "ac", "sa"] and drawn.counts == [9, 6, 3]
     assert "3 of 5 transitions, leaving out 10% of the steps" in drawn.note
 
 

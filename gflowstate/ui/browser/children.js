@@ -1,6 +1,8 @@
 // The table of a state's children, from which the user adds nodes to the DAG.
 import { ask, make, picture } from "./common.js";
 
+const RETRY_MS = 1500;
+
 export default function (send) {
   const title = make("strong");
   const find = make("input", { type: "search", placeholder: "Search", ariaLabel: "Search children" });
@@ -15,14 +17,16 @@ export default function (send) {
   async function refresh(changes = {}) {
     const mine = (request = { ...request, ...changes });
     const answer = await ask("children", mine);
-    if (mine === request) fill(answer);
+    if (mine !== request) return;
+    fill(answer);
+    if (answer.pending) setTimeout(() => mine === request && !element.hidden && element.isConnected && refresh(), RETRY_MS);
   }
 
-  function heading([name, label]) {
+  function heading([name, [label, title]]) {
     const isCurrent = request.sort === name;
     const onclick = () => refresh({ sort: name, ascending: +(isCurrent && !request.ascending), offset: 0 });
     const arrow = isCurrent ? (request.ascending ? " ▲" : " ▼") : "";
-    return make("th", {}, make("button", { onclick }, label + arrow));
+    return make("th", {}, make("button", { onclick, title }, label + arrow));
   }
 
   function adder(label, rows) {
@@ -33,10 +37,10 @@ export default function (send) {
   function fill({ error, columns = {}, rows = [], offset = 0, step = 0, total = 0, ...answer }) {
     title.textContent = error ?? answer.title;
     const line = (row) => {
-      const cells = [picture(row.picture), ...row.cells, make("small", {}, row.attributes.join("\n")), adder("Add", [row])];
+      const cells = [adder("Add", [row]), picture(row.picture), ...row.cells];
       return make("tr", { title: row.title }, ...cells.map((cell) => make("td", {}, cell)));
     };
-    table.replaceChildren(make("tr", {}, ...Object.entries(columns).map(heading), make("th"), make("th")), ...rows.map(line));
+    table.replaceChildren(make("tr", {}, make("th"), ...Object.entries(columns).map(heading)), ...rows.map(line));
     const turn = (label, to) =>
       make("button", { disabled: to < 0 || to >= total, onclick: () => refresh({ offset: to }) }, label);
     footer.replaceChildren(

@@ -2,8 +2,9 @@
 import { hideCard, showCard } from "./card.js";
 import childrenTable from "./children.js";
 import { load, make, theme, whenThemeChanges } from "./common.js";
-import { fillLegend, networkOptions } from "./look.js";
+import { fillLegend, networkOptions, showing } from "./look.js";
 
+const LEGEND_HEIGHT = 22;
 const MOVE_MS = 300;
 const ANIMATED_NODES = 400;
 
@@ -19,21 +20,18 @@ export default async function (element) {
   const edges = new vis.DataSet();
   const network = new vis.Network(canvas, { nodes, edges }, networkOptions(theme()));
   element.network = network;
-  let content = {};
+  let content = { nodes: [], edges: [] };
   let userMoved = false;
 
   // The camera that shows every node, unless the user has set their own.
   function camera() {
-    if (userMoved || !content.nodes?.length) return { ...network.getViewPosition(), scale: network.getScale() };
-    const [[x, width], [y, height]] = [["x", "width"], ["y", "height"]].map(([axis, side]) => {
-      const ends = content.nodes.flatMap((node) => {
-        const half = (network.body.nodes[node.id].shape[side] || content.extent[side]) / 2;
-        return [node[axis] - half, node[axis] + half];
-      });
-      return [(Math.min(...ends) + Math.max(...ends)) / 2, Math.max(...ends) - Math.min(...ends)];
-    });
-    const scale = Math.min(1.2, (canvas.clientWidth - 24) / width, (canvas.clientHeight - 44) / height);
-    return { x, y, scale: Math.max(scale, 1e-3) };
+    if (userMoved || !content.nodes.length) return { ...network.getViewPosition(), scale: network.getScale() };
+    return showing(content.bounds, canvas, LEGEND_HEIGHT);
+  }
+
+  function isInView(node) {
+    const { x, y } = network.canvasToDOM(node);
+    return x > 0 && y > 0 && x < canvas.clientWidth && y < canvas.clientHeight;
   }
 
   const look = ({ x, y, scale }) => network.moveTo({ position: { x, y }, scale });
@@ -59,25 +57,29 @@ export default async function (element) {
     });
   }
 
-  function replace(set, items) {
-    const kept = new Set(items.map((item) => item.id));
-    set.remove(set.getIds().filter((id) => !kept.has(id)));
-    set.update(items);
+  // An update would keep whatever the new item lacks, such as a label, so a changed item is made anew.
+  function replace(set, items, before) {
+    const looks = ({ x, y, ...rest }) => JSON.stringify(rest);
+    const kept = new Set(items.map(looks));
+    set.remove(before.filter((item) => !kept.has(looks(item))).map(({ id }) => id));
+    set.update(structuredClone(items));
   }
 
   async function draw(next) {
     const before = network.getPositions();
     const sameSubject = next.subject === content.subject;
+    const old = content;
     content = { nodes: [], edges: [], ...next };
-    if (!sameSubject) userMoved = false;
+    if (!sameSubject || !content.nodes.some(isInView)) userMoved = false;
     notice.textContent = content.notice ?? "";
     fillLegend(legend, content.legend);
     table.update(content, sameSubject);
     // A new node sets out from its parent.
     const starts = { ...before };
     for (const edge of content.edges) starts[edge.to] ??= starts[edge.from];
-    replace(nodes, content.nodes);
-    replace(edges, content.edges);
+    replace(edges, [], old.edges);
+    replace(nodes, content.nodes, old.nodes);
+    replace(edges, content.edges, []);
     const still = ({ id, x, y }) => Math.hypot(before[id]?.x - x, before[id]?.y - y) < 1;
     const same = content.nodes.length === Object.keys(before).length && content.nodes.every(still);
     await animate(sameSubject && !same ? starts : null);
@@ -113,7 +115,9 @@ export default async function (element) {
   new ResizeObserver(() => (element.isConnected ? network.setSize("100%", "100%") : network.destroy())).observe(canvas);
   whenThemeChanges(element, () => {
     network.setOptions(networkOptions(theme()));
-    nodes.update(content.nodes ?? []);
+    nodes.update(structuredClone(content.nodes));
+    replace(edges, [], content.edges);
+    replace(edges, content.edges, []);
   });
   return draw;
 }

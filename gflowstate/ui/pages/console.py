@@ -23,6 +23,7 @@ from gflowstate.ui.selection import Selection
 
 HISTORY = 30
 DRAWN_NODES = 300
+ROOM = (980, 300)
 CELL_CHARACTERS = 500
 SCHEMA = """\
 (:Run {name, graph, samples, first, last})
@@ -51,12 +52,17 @@ the source state's text.
 def show(scene: Scene) -> None:
     state = st.session_state
     worked = {example.title: example for example in examples.examples()}
+    graph = scene.snapshot.info.graph
     if "cypher" not in state:
         state["cypher"] = scene.settings.query or next(iter(worked.values())).query
+        state["parameters"] = scene.settings.query_parameters
+    # A result belongs to the run that it was asked of.
+    if state.get("answered") != graph:
+        state.pop("answer", None)
 
     def submit() -> None:
-        widgets.update(query=state["cypher"])
-        state["answer"] = _ask(scene, state["cypher"], state["parameters"])
+        _keep(state["cypher"], state["parameters"])
+        state.update(answer=_ask(scene, state["cypher"], state["parameters"]), answered=graph)
 
     if not scene.snapshot.info.complete:
         scene.problems.append(examples.INCOMPLETE)
@@ -68,6 +74,7 @@ def show(scene: Scene) -> None:
         st.markdown(
             f"Queries are read-only, and stop at {console.TIME_LIMIT:g} s or {console.ROW_LIMIT:,} rows."
         )
+        components.mount("draft", "draft", {}, lambda draft: _keep(*draft["texts"]))
     with main:
         with st.container(horizontal=True):
             _library("Examples", worked)
@@ -90,14 +97,18 @@ def show(scene: Scene) -> None:
                 st.code(answer[1], language=None)
 
 
+def _keep(query: str, parameters: str) -> None:
+    """In the address, which outlasts a change of page and a reload."""
+    widgets.update(query=query, query_parameters=parameters)
+
+
 def _library(label: str, entries: dict[str, examples.Example]) -> None:
     def load(title: str | None) -> None:
         if title in entries:
             entry = entries[title]
-            st.session_state.update(
-                cypher=entry.query,
-                parameters=json.dumps(entry.parameters) if entry.parameters else "",
-            )
+            parameters = json.dumps(entry.parameters) if entry.parameters else ""
+            st.session_state.update(cypher=entry.query, parameters=parameters)
+            _keep(entry.query, parameters)
 
     widgets.bound(
         st.selectbox,
@@ -146,20 +157,21 @@ def _result(scene: Scene, result: Result) -> None:
             f"{counted(len(result.rows), 'row')} in {result.seconds:.2f} s.{cut}",
             "problem" if result.cut else "text",
         )
-        if selection := _selection(scene, result, nodes):
-            what = "samples" if selection.kind == "samples" else "states"
-            st.button(
-                f"Select these {what}",
-                on_click=lambda: widgets.update(selection=selection, page="Explore", focus=""),
-            )
+        for label, selection in _selections(scene, result, nodes).items():
+            change = {"selection": selection, "page": "Explore", "focus": ""}
+            st.button(f"Select {label}", on_click=widgets.update, kwargs=change)
         widgets.download_csv("query", lambda: table(result.records()))
         widgets.download(
             "JSON", "query.json", lambda: json.dumps(result.records(), indent=2), "application/json"
         )
     if nodes:
         components.mount("network", "result", _network(scene, result), size="short")
+    shown = table(result.briefs()).apply(_readable)
+    # The table's own format has no exponents, and cuts a small number's digits.
+    exact = st.column_config.NumberColumn(format="%.12g")
     st.dataframe(
-        table(result.briefs()).apply(_readable),
+        shown,
+        column_config=dict.fromkeys(shown.select_dtypes("float"), exact),
         hide_index=True,
         height="auto" if not nodes else 230,
     )
@@ -172,7 +184,7 @@ def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column.map(lambda value: str(cell_text(value))[:CELL_CHARACTERS], na_action="ignore")
 
 
-def _selection(scene: Scene, result: Result, nodes: list[Node]) -> Selection | None:
+def _selections(scene: Scene, result: Result, nodes: list[Node]) -> dict[str, Selection]:
     """From returned Sample or State nodes, or from a column named `sample` or `state`."""
     own = [node for node in nodes if node.get("graph") == scene.snapshot.info.graph]
     columns = dict(zip(result.columns, zip(*result.rows, strict=True), strict=False))
@@ -181,9 +193,11 @@ def _selection(scene: Scene, result: Result, nodes: list[Node]) -> Selection | N
     ]
     keys = scene.columns.find([v for v in columns.get("state", ()) if type(v) is str])
     states = [n["key"] for n in own if "State" in n.labels] + keys[keys >= 0].tolist()
-    if not samples and not states:
-        return None
-    return Selection("samples" if samples else "through", tuple(sorted(set(samples or states))))
+    if samples:
+        return {"these samples": Selection("samples", tuple(sorted(set(samples))))}
+    chosen = tuple(sorted(set(states)))
+    ways = {"through": "through", "ending in": "objects"} if chosen else {}
+    return {f"trajectories {way} these states": Selection(ways[way], chosen) for way in ways}
 
 
 def _network(scene: Scene, result: Result) -> Drawing:
@@ -203,7 +217,7 @@ def _network(scene: Scene, result: Result) -> Drawing:
     outline = Outline(
         list(pictures), [e.path for e in edges], [(e.source, e.target) for e in edges]
     )
-    return network(outline, edges, pictures, None) | {"inert": True}
+    return network(outline, edges, pictures, None, room=ROOM) | {"inert": True}
 
 
 def _picture(scene: Scene, node: Node) -> Picture:

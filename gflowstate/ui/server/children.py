@@ -9,67 +9,85 @@ import pandas as pd
 from gflowstate.analysis.columns import Span
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import abridge, figure, label, number
+from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run
-from gflowstate.ui import metrics
-from gflowstate.ui.pictures import shown
+from gflowstate.ui import jobs, metrics
+from gflowstate.ui.contrast import side_by_side
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.settings import numbered
 
 SHOWN_ROWS = 10
+ATTRIBUTE = "attribute:"
 COLUMNS = {
-    "state": "State",
-    "action": "Action",
-    "count": "Steps",
-    "probability": "Probability",
-    "ending": "End here",
+    "state": ("State", ""),
+    "action": ("Action", ""),
+    "count": ("Steps", "How often it was taken in this range"),
+    "probability": ("Probability", "Its mean over the iterations in range"),
+    "wanted": ("Wanted", "The probability that the rewards ask for, at the end of the range"),
+    "ending": ("End here", "The samples whose object it is"),
 }
 
 
 def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     """`request` has `parent`, and may have `find`, `sort`, `ascending` and `offset`."""
-    graph, run = scene.graph, scene.merged or scene.run
+    graph, run = scene.graph, scene.merged or scene.whole
     (parent,) = graph.columns.texts_of([numbered(request["parent"], graph.columns.size("states"))])
     table = graph.remember(
         ("children", parent, scene.span), lambda: _children(run, parent, scene.span)
     )
-    if wanted := request.get("find"):
+    job = _decisions(scene, run)
+    table = table.assign(wanted=_wanted(table, parent, job.result))
+    reward, attributes = metrics.reward(graph), [] if scene.merging.group else scene.attributes
+    columns = COLUMNS | {"reward": (label(reward), "")}
+    columns |= {ATTRIBUTE + name: (name, "") for name in attributes}
+    for name in ("action", "wanted"):
+        if table[name].isna().all():
+            del columns[name]
+    order = request.get("sort", "count")
+    if order.startswith(ATTRIBUTE) and order in columns:
+        values = graph.remember(
+            ("children", parent, scene.span, order), lambda: _sortable(graph, table, order)
+        )
+        table = table.assign(**{order: values})
+    if text := request.get("find"):
         found = [
-            table[name].fillna("").str.contains(wanted, regex=False) for name in ("state", "action")
+            table[name].fillna("").str.contains(text, regex=False) for name in ("state", "action")
         ]
         table = table[found[0] | found[1]]
-    table = table.sort_values(
-        request.get("sort", "count"), ascending=request.get("ascending") == "1", kind="stable"
-    )
+    table = table.sort_values(order, ascending=request.get("ascending") == "1", kind="stable")
     offset = min(max(0, int(request.get("offset", 0))), max(0, len(table) - 1))
     offset -= offset % SHOWN_ROWS
-    environment, reward = graph.environment, metrics.reward(graph)
-    rows = [
-        {
-            "key": str(row["key"]),
-            "picture": shown(environment.render(row["state"]), lines=4, length=28),
-            "title": shorten(row["state"], 300),
-            "attributes": [
-                f"{name}: {shorten(str(value), 20)}"
-                for name, value in environment.attributes(row["state"]).items()
-                if value is not None
-            ],
-            "cells": [
-                shorten(row["action"] or "", 30),
-                f"{row['count']:,}",
-                number(row["probability"]),
-                f"{row['ending']:,}",
-                "" if np.isnan(row["reward"]) else figure(reward, row["reward"]),
-            ],
+    page = table[offset : offset + SHOWN_ROWS]
+    looks = side_by_side(list(map(graph.environment.render, page["state"])), lines=8, length=28)
+    rows = []
+    for row, look in zip(page.to_dict("records"), looks, strict=True):
+        cells = {
+            "action": shorten(row["action"] or "", 64),
+            "count": f"{row['count']:,}",
+            "probability": number(row["probability"]),
+            "wanted": number(row["wanted"]),
+            "ending": f"{row['ending']:,}",
+            "reward": "" if np.isnan(row["reward"]) else figure(reward, row["reward"]),
         }
-        for row in table[offset : offset + SHOWN_ROWS].to_dict("records")
-    ]
+        for name, value in graph.environment.attributes(row["state"]).items():
+            cells[f"{ATTRIBUTE}{name}"] = "" if value is None else shorten(str(value), 20)
+        rows.append(
+            {
+                "key": str(row["key"]),
+                "picture": look,
+                "title": shorten(row["state"], 300),
+                "cells": [cells.get(name, "") for name in columns if name != "state"],
+            }
+        )
+    count = table["key"].nunique()
     return {
-        "title": f"{table['key'].nunique():,} children of {abridge(parent, 30)}",
-        "columns": COLUMNS | {"reward": label(reward)},
+        "title": f"{count:,} {'child' if count == 1 else 'children'} of {abridge(parent, 30)}",
+        "columns": columns,
         "rows": rows,
         "offset": offset,
         "step": SHOWN_ROWS,
         "total": len(table),
+        "pending": not job.done.is_set(),
     }
 
 
@@ -83,3 +101,27 @@ def _children(run: Run, parent: str, span: Span) -> pd.DataFrame:
     )
     table = table.join(ended, on="key")
     return table.assign(ending=table["ending"].fillna(0).astype(int))
+
+
+def _decisions(scene: Scene, run: Run) -> jobs.Job:
+    """On a live run they are found again whenever it has grown by 2%."""
+    info, settings = scene.snapshot.info, scene.settings
+    age = int(50 * np.log(max(1, len(scene.samples))))
+    key = (info.graph, "decisions", scene.merging, settings.first, settings.last, age)
+    return jobs.start(key, info.name, "Decisions", lambda _: run.decisions(scene.span), 0.3, True)
+
+
+def _wanted(children: pd.DataFrame, parent: str, decisions: pd.DataFrame | None) -> Any:
+    if decisions is None:
+        return np.nan
+    own = decisions[decisions["state"] == parent]
+    known = dict(zip(zip(own["target"], own["action"], strict=True), own["wanted"], strict=True))
+    moves = zip(children["state"], children["action"], strict=True)
+    return np.array([known.get(move, np.nan) for move in moves], float)
+
+
+def _sortable(graph: Snapshot, children: pd.DataFrame, column: str) -> "pd.Series[Any]":
+    """An attribute's values, as numbers if all are, and else as texts."""
+    name = column.removeprefix(ATTRIBUTE)
+    values = children["state"].map(lambda text: graph.environment.attributes(text).get(name))
+    return values if pd.api.types.is_numeric_dtype(values) else values.map(str, na_action="ignore")

@@ -1,0 +1,49 @@
+"""How the shares of parts or groups among the samples move over iterations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gflowstate.analysis.statistics import Floats, Ints
+
+WINDOWS = 20
+WINDOW_SAMPLES = 100
+"""There are fewer windows if they would hold fewer samples than this, on average."""
+END_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Course:
+    spans: Ints
+    """The first and last iteration of each window that has samples, of the shape (windows, 2)."""
+    shares: Floats
+    """Of the shape (groups, windows)."""
+    ends: Ints
+    """The first and last iteration of the early stretch and of the late one, of the shape (2, 2)."""
+    early: Floats
+    late: Floats
+
+    @property
+    def movement(self) -> Floats:
+        """From early to late, on a scale on which chance moves all shares alike."""
+        return np.asarray(np.arcsin(np.sqrt(self.late)) - np.arcsin(np.sqrt(self.early)))
+
+
+def course(iteration: Ints, rows: Ints, group: Ints, size: int) -> Course:
+    """`iteration` is each sample's, and sample `rows[i]` belongs to `group[i]`."""
+    low, high = iteration.min(), iteration.max()
+    wanted = int(np.clip(len(iteration) // WINDOW_SAMPLES, 2, WINDOWS))
+    window = np.minimum((iteration - low) / max(1, high - low) * wanted, wanted - 1).astype(int)
+    totals = np.bincount(window, minlength=wanted)
+    counts = np.bincount(group * wanted + window[rows], minlength=size * wanted)
+    first, last = np.full(wanted, high), np.full(wanted, low)
+    np.minimum.at(first, window, iteration)
+    np.maximum.at(last, window, iteration)
+    used = totals > 0
+    spans, totals = np.column_stack([first, last])[used], totals[used]
+    counts = counts.reshape(size, wanted)[:, used]
+    few = max(1, round(END_SHARE * len(totals)))
+    stretches = slice(None, few), slice(-few, None)
+    early, late = (counts[:, some].sum(axis=1) / totals[some].sum() for some in stretches)
+    ends = np.array([(spans[some].min(), spans[some].max()) for some in stretches])
+    return Course(spans, counts / totals, ends, early, late)

@@ -1,0 +1,133 @@
+"""The parts or groups of the objects, with their share over time against the target's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gflowstate.analysis import shares
+from gflowstate.analysis.columns import Span
+from gflowstate.analysis.shares import Course
+from gflowstate.environments.guarded import Picture
+from gflowstate.errors import shorten
+from gflowstate.plots.labels import number
+from gflowstate.queries.derived import attribute_of, parts_of
+from gflowstate.ui import components, widgets
+from gflowstate.ui.components import Event
+from gflowstate.ui.pictures import shown
+from gflowstate.ui.scene import Scene
+from gflowstate.ui.selection import Selection
+from gflowstate.ui.views.frame import keys, panel
+
+PARTS, GROUPS = 20, 40
+NO_TARGET = (
+    "The target's share is unknown where too few samples carry it, or they are off-policy or lack "
+    "probabilities."
+)
+
+
+@dataclass(frozen=True)
+class Shares:
+    table: pd.DataFrame
+    """Of `Run.parts` or `Run.groups`."""
+    names: list[str]
+    course: Course
+    note: str
+
+
+def show(scene: Scene) -> None:
+    environment, (first,) = scene.snapshot.environment, scene.columns.object_texts([0])
+    has_parts = environment.parts(first) or environment.tokens(first) is not None
+    options = ["", *scene.attributes] if has_parts or not scene.attributes else scene.attributes
+    box, header = panel("shares", "What the policy prefers")
+    with header:
+        attribute = widgets.choice(
+            "shares_of", "Shares of", options, lambda a: f"By {a}" if a else "Parts", 165
+        )
+
+    def find(span: Span) -> Shares:
+        return _groups(scene, attribute, span) if attribute else _parts(scene, span)
+
+    find.__name__ = f"shares of {attribute!r} under {scene.condition}"  # tells its jobs apart
+    iterations = (scene.settings.first, scene.settings.last)
+    dated = scene.trailing(find, iterations, "Counting shares", wait=0.5, slack=0.02)
+    found = dated.value if dated else None
+    if found is None or not found.names:
+        reason = "No part explains the reward or is common." if found else "Counting…"
+        with box:
+            components.mount("shares", "shares", {"notice": reason}, None, "shares")
+        return
+    chosen = [
+        Selection("attribute", (attribute, name)) if attribute else Selection("part", (name,))
+        for name in found.names
+    ]
+
+    def select(event: Event) -> None:
+        for row in keys(event, "row"):
+            widgets.select(chosen[row], add=bool(event.get("add")))
+
+    course = found.course
+    with header:
+        table = found.table.assign(early_share=course.early, late_share=course.late)
+        widgets.download_csv("groups" if attribute else "parts", lambda: table)
+    content = {
+        "name": attribute or "Part",
+        "effect": "Mean reward" if attribute else "Adds to log R",
+        "spans": course.spans.tolist(),
+        "ends": course.ends.tolist(),
+        "rows": [
+            _row(scene, found, row) | {"selected": chosen[row] == scene.settings.selection}
+            for row in np.argsort(-np.abs(course.movement), kind="stable").tolist()
+        ],
+    }
+    notes = ["The greatest changes come first. Click a row to select its samples.", found.note]
+    if found.table["target_share"].isna().any():
+        notes.append(NO_TARGET)
+    with box:
+        components.mount("shares", "shares", content, select, "shares")
+        widgets.say(" ".join(filter(None, notes)), "note")
+
+
+def _parts(scene: Scene, span: Span) -> Shares:
+    table, parts = scene.run.parts(PARTS, span), parts_of(scene.snapshot, span, PARTS)
+    part, rows = np.nonzero(parts.present)
+    course = shares.course(parts.samples["iteration"].to_numpy(), rows, part, len(table))
+    examined, every = len(parts.samples), int(scene.columns.in_range(span).sum())
+    note = f"Estimated from {examined:,} of {every:,} samples." if examined < every else ""
+    return Shares(table, parts.names, course, note)
+
+
+def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
+    every, samples = scene.run.groups(attribute, span), scene.columns.within(span)
+    table = every.head(GROUPS)
+    values = attribute_of(scene.snapshot, attribute)[samples["object"]]
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    # In the order of `Run.groups`.
+    order = np.argsort(-np.bincount(codes), kind="stable")
+    group = np.argsort(order)[codes]
+    rows = np.flatnonzero(group < len(table))
+    course = shares.course(samples["iteration"].to_numpy(), rows, group[rows], len(table))
+    names = [str(None if pd.isna(value) else value) for value in distinct[order[:GROUPS]]]
+    note = (
+        f"These are the {GROUPS} largest of {len(every):,} groups." if len(every) > GROUPS else ""
+    )
+    return Shares(table, names, course, note)
+
+
+def _row(scene: Scene, found: Shares, row: int) -> dict[str, Any]:
+    name, facts, course = found.names[row], found.table.iloc[row], found.course
+    is_part = "reward_effect" in facts
+    drawn = scene.snapshot.environment.render(name) if is_part else Picture(name)
+    effect = facts["reward_effect" if is_part else "reward"]
+    return {
+        "item": f"row:{row}",
+        "name": shorten(name, 200),
+        "image": shown(drawn).get("image"),
+        "shares": course.shares[row].round(5).tolist(),
+        "early": course.early[row],
+        "late": course.late[row],
+        "target": facts["target_share"],
+        "effect": effect,
+        "written": f"{effect:+.2f}" if is_part and np.isfinite(effect) else number(effect),
+    }

@@ -9,7 +9,7 @@ from gflowstate.database.connection import Database, connect
 from gflowstate.errors import GFlowStateError
 from gflowstate.plots.labels import counted
 from gflowstate.ui import components, widgets
-from gflowstate.ui.pages import compare, console, explore, health
+from gflowstate.ui.pages import compare, console, explore, health, objects
 from gflowstate.ui.scene import FILTERED_PAGES, Scene, stamp
 from gflowstate.ui.selection import Selection
 from gflowstate.ui.views import condition, samples
@@ -17,6 +17,7 @@ from gflowstate.ui.widgets import current, update
 
 PAGES = {
     "Explore": explore.show,
+    "Objects": objects.show,
     "Health": health.show,
     "Compare": compare.show,
     "Console": console.show,

@@ -12,7 +12,6 @@ from cachetools import LRUCache, cached
 from gflowstate.analysis.columns import Span
 from gflowstate.analysis.conditions import Restricted, applies
 from gflowstate.analysis.diagnosis import Diagnosis, Finding
-from gflowstate.analysis.outline import Chains, Outline, expanded, selected
 from gflowstate.analysis.projection import TSNE, Method
 from gflowstate.analysis.statistics import Ints, Mask
 from gflowstate.database.catalogue import RunInfo
@@ -22,11 +21,10 @@ from gflowstate.plots.colours import MILESTONES
 from gflowstate.plots.labels import number
 from gflowstate.progress import Progress
 from gflowstate.queries import projections, trajectories
-from gflowstate.queries.neighbours import Edge, edges
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.queries.transitions import Measure
 from gflowstate.run import Run, open_run
-from gflowstate.ui import jobs, trailing
+from gflowstate.ui import jobs, members, trailing
 from gflowstate.ui.search import search
 from gflowstate.ui.selection import UNMERGED, Merging, Selection
 from gflowstate.ui.settings import Settings
@@ -150,6 +148,10 @@ class Scene:
             finding = self._finding(selection)
             mask = trajectories.among(finding.samples if finding else (), size)
             return Picked(mask, selection.words(snapshot), (selection, finding))
+        if selection.kind in members.KINDS:
+            known = members.of(snapshot, selection)
+            mask = np.pad(known, (0, size - len(known)))
+            return Picked(mask, selection.words(snapshot), (selection, len(known)))
         is_search = selection.kind == "search"
         run = (self.merged or self.whole) if is_search else self._merge(selection.merging)
         if run is None:
@@ -255,32 +257,6 @@ class Scene:
         """The whole run's discoveries and collapses."""
         findings = self.overall.value.findings if self.overall else []
         return [finding for finding in findings if finding.kind in MILESTONES]
-
-    @property
-    def chains(self) -> Chains:
-        graph = self.graph
-        return graph.remember("chains", lambda: Chains(graph.columns), lasting=True)
-
-    @cached_property
-    def outline(self) -> Outline:
-        expansion, merge, budget = (
-            self.settings.expansion,
-            self.settings.merge is not False,
-            self.settings.budget,
-        )
-
-        def compute() -> Outline:
-            if self.selected is None:
-                return expanded(self.chains, expansion, self.span, merge, budget)
-            return selected(self.chains, self.selected, merge, budget)
-
-        key = ("outline", self.selection_key or expansion, self.span, merge, budget)
-        return self.graph.remember(key, compute)
-
-    @cached_property
-    def edges(self) -> list[Edge]:
-        graph, paths, measure = self.graph, tuple(self.outline.paths), self.measure
-        return graph.remember(("edges", paths, measure), lambda: edges(graph, paths, measure))
 
     def _job(self, key: tuple[Any, ...], label: str, work: Any, wait: float = 0.0) -> jobs.Job:
         info = self.snapshot.info

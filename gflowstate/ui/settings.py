@@ -19,7 +19,7 @@ from gflowstate.ui.selection import NUMBERED, RANKING, Merging, Selection
 
 PACKED_BYTES = 2**21
 CHOICES = {
-    "page": ("Explore", "Health", "Compare", "Console"),
+    "page": ("Explore", "Objects", "Health", "Compare", "Console"),
     "focus": ("", "ranking", "projection", "dag", "heatmap"),
     "method": ("umap", "tsne", "pca"),
     "rows_of": ("", "transitions", "actions", "kinds"),

@@ -94,7 +94,7 @@ def test_it_works_through_one_forwarded_port_under_a_base_path(visit, load):
     run = load(runs.exact_grid(range(9), 6), environment="grid")
     with App("--base-path", "/user/me/flows") as app, forward(urlsplit(app.url).port) as tunnel:
         app.url = f"http://localhost:{tunnel.getsockname()[1]}/user/me/flows/?token={app.token}"
-        screen = visit(app, run=run.info.name)
+        screen = visit(app, run=run.info.name, from_source=True)
         assert "Samples" in screen.hover(screen.point("projection", 1, 1))
         screen.expand("[0, 0]")
         assert screen.download("dag", "CSV").path().read_text().count("\n") == 3
@@ -115,7 +115,7 @@ def test_users_text_stays_text(visit, load, browser, tmp_path):
         for n, text in enumerate(NASTY)
     ]
     run = load(records, run=name)
-    screen = visit(run=name, rank_by=metric, rank_lowest=True, colour=metric)
+    screen = visit(run=name, rank_by=metric, rank_lowest=True, colour=metric, from_source=True)
     assert NASTY[0] in screen.hover(screen.point("ranking", 5, 1))
     assert f"Mean {metric} of each" in screen.text("projection")
     assert NASTY[0] in screen.children(NASTY[1]).inner_text()

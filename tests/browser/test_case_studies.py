@@ -58,6 +58,7 @@ def test_the_grid(visit, demo):
         run="demo-grid",
         first=discoveries[1] // 2,
         metric="change",
+        readable=False,
         selection=Selection("objects", keys(demo, "[2, 2]")),
     )
     falling = [
@@ -89,7 +90,7 @@ def test_the_crystals(visit, crystal_demo):
     assert figure(screen.hover(screen.point("projection", empty.x, empty.y)), "Coverage") == "-1"
 
     # The scatter has a line for each composition, with the highest rewards at its short end.
-    screen = visit(run="demo-crystal", scatter=True)
+    screen = visit(run="demo-crystal", scatter=True, from_source=True, readable=False)
     (points,) = screen.traces("projection", "sampled")
     x, y, size = map(np.array, (points["x"], points["y"], points["marker"]["size"]))
     assert len(set(x)) == 9 and all(

@@ -46,7 +46,7 @@ def assert_all_show(screen, run, trajectories):
 
 
 def test_the_range_and_a_selection_in_each_view_reach_the_others(visit, run):
-    screen = visit(run=run.info.name, merge=False, top=30)
+    screen = visit(run=run.info.name, merge=False, top=30, from_source=True, readable=False)
     for view in VIEWS:
         box = screen.page.locator(f".st-key-view-{view}").bounding_box()
         assert box["y"] + box["height"] <= 1080 and box["x"] + box["width"] <= 1920
@@ -121,7 +121,7 @@ def test_box_lasso_search_and_the_table_of_samples(visit, run):
 
 
 def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
-    screen = visit(run=run.info.name, focus="dag")
+    screen = visit(run=run.info.name, focus="dag", from_source=True)
     screen.expand("[0, 0]")
     screen.page.mouse.move(900, 200)
     screen.page.mouse.wheel(0, 200)
@@ -139,7 +139,7 @@ def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
 
 def test_the_children_table_sorts_searches_and_pages(visit, load):
     run = load([walk(["root", f"child {n:02}"], log_pf=[-n / 10]) for n in range(25)])
-    screen = visit(run=run.info.name)
+    screen = visit(run=run.info.name, from_source=True)
     table = screen.children("root")
     first = table.locator("td pre").first
     for button, expected in (
@@ -150,7 +150,7 @@ def test_the_children_table_sorts_searches_and_pages(visit, load):
         table.get_by_role("button", name=button).click()
         first.filter(has_text=expected).wait_for()
     table.get_by_label("Search children").fill("d 07")
-    table.get_by_text("1 children of root").wait_for()
+    table.get_by_text("1 child of root").wait_for()
     screen.changing(table.get_by_role("button", name="Add", exact=True).click)
     assert screen.nodes() == set(keys(run, "root", "child 07"))
 
@@ -159,7 +159,7 @@ def test_parallel_actions_are_separate_and_a_sample_shows_only_its_own(visit, lo
     taken = [("rare", 0.1), ("usual", 0.9), ("usual", 0.9)]
     records = [walk("sa", n, actions=[a], log_pf=[math.log(p)]) for n, (a, p) in enumerate(taken)]
     name = load(records).info.name
-    screen = visit(run=name)
+    screen = visit(run=name, from_source=True)
     screen.expand("s")
     assert math.dist(screen.edge("rare"), screen.edge("usual")) > 15
     rows = screen.content("heatmap")["layout"]["yaxis"]["ticktext"]
@@ -266,6 +266,9 @@ def test_a_run_with_cycles_and_non_finite_values_is_drawn(visit, load, seed):
     screen = visit(
         run=run.info.name,
         selection=everything,
+        readable=False,
+        rows_of="transitions",
+        least=1,
         stops=True,
         metric=("change", "probability")[seed],
         scatter=bool(seed),

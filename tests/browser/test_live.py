@@ -128,5 +128,5 @@ def test_memory_levels_off_over_a_thousand_interactions(visit, load, record_prop
 
 def test_a_run_of_an_earlier_format_opens_in_the_app(visit, database, name):
     thaw(database, 1, name)
-    screen = visit(run=name, metric="frequency", first=3)
+    screen = visit(run=name, metric="frequency", first=3, rows_of="transitions")
     assert "[0, 0] → [0, 1]" in screen.content("heatmap")["layout"]["yaxis"]["ticktext"][0]

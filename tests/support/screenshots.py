@@ -26,8 +26,7 @@ def hasty_run(folder):
 
 def take(browser, app, only_health):
     def screen(size=(1366, 768), **view):
-        opened = Screen(browser, app, **{"run": "demo-grid"} | view)
-        opened.page.set_viewport_size({"width": size[0], "height": size[1]})
+        opened = Screen(browser, app, size=size, **{"run": "demo-grid"} | view)
         opened.page.wait_for_timeout(2_500)
         opened.settle()
         return opened
@@ -40,16 +39,14 @@ def take(browser, app, only_health):
     save(screen((1440, 900), run="demo-sequence", page="Health"), "health")
     if only_health:
         return
-    overview = screen((1920, 1080))
-    for state in ("[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]"):
-        overview.expand(state)
-    save(overview, "overview")
+    save(screen((1920, 1080)), "overview")
+    save(screen((1440, 900), run="demo-crystal", page="Objects"), "objects")
     save(screen(focus="ranking"), "ranking")
     save(screen((1920, 1080), run="demo-crystal", dark=True, scatter=True), "dark")
     projection = screen(focus="projection", colour="loss")
     projection.hover(projection.point("projection", 16.5, 3))
     save(projection, "projection")
-    dag = screen(run="demo-crystal", focus="dag")
+    dag = screen(run="demo-crystal", focus="dag", from_source=True)
     for state in ("start", "SG229", "SG229 Pt6"):
         dag.expand(state)
     dag.children("SG229 Pt6 Pd2")
@@ -60,9 +57,9 @@ def take(browser, app, only_health):
     save(screen((1920, 1080), page="Compare", others=("hasty",)), "compare")
     console = screen((1600, 1080), page="Console")
     console.page.get_by_role("combobox", name="Examples").click()
-    console.page.get_by_role("option", name="The first three moves").click()
-    console.settle()
-    console.changing(console.page.get_by_role("button", name="Run").click)
+    console.changing(console.page.get_by_role("option", name="The first three moves").click)
+    console.page.get_by_role("button", name="Run").click()
+    console.page.locator("#gf-result canvas").wait_for()
     save(console, "console")
 
 

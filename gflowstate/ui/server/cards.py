@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from gflowstate.analysis import statistics
 from gflowstate.analysis.columns import NONE, Span
-from gflowstate.analysis.outline import Path
+from gflowstate.analysis.statistics import Ints
 from gflowstate.errors import shorten
 from gflowstate.plots import bump_chart, small_charts
 from gflowstate.plots.labels import abridge, figure, label, number
@@ -18,6 +18,7 @@ from gflowstate.queries.derived import binned
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import metrics
 from gflowstate.ui.components import plain
+from gflowstate.ui.drawn import edges as drawn_edges
 from gflowstate.ui.heatmap_rows import REGRESSED, ActionRows
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
@@ -43,11 +44,13 @@ def card(scene: Scene, request: Mapping[str, str]) -> Card:
     if kind == "state":
         return _state(scene, numbered(which, scene.graph.columns.size("states")))
     if kind == "transition":
-        return _edge(scene, (numbered(which, scene.graph.columns.size("transitions")),))
+        path = (numbered(which, scene.graph.columns.size("transitions")),)
+        return _edge(scene, neighbours.edges(scene.graph, [path], scene.measure)[0], "in range")
     if kind in ("action", "kind"):
         return _action(scene, f"{kind}s", int(which))
     if kind == "edge":
-        return _edge(scene, {path[0]: path for path in scene.outline.paths}[int(which)])
+        edge = {edge.path[0]: edge for edge in drawn_edges(scene)}[int(which)]
+        return _edge(scene, edge, "in the selection" if scene.settings.selection else "in range")
     raise LookupError(kind)
 
 
@@ -55,15 +58,22 @@ def _drawn(snapshot: Snapshot, text: str) -> dict[str, str]:
     return shown(snapshot.environment.render(text))
 
 
-def _named(snapshot: Snapshot, state: int, span: Span) -> Card:
+def _named(snapshot: Snapshot, state: int, span: Span, among: Ints | None = None) -> Card:
     (text,), samples = snapshot.columns.texts_of([state]), snapshot.columns.within(span)
     samples = samples[samples["key"] == state]
+    if among is not None:
+        samples = samples[samples["sample"].isin(among)]
     rows = [
         [str(name), shorten(str(value))]
         for name, value in snapshot.environment.attributes(text).items()
         if value is not None
     ]
-    rows.append(["Samples ending here", f"{len(samples):,}"])
+    rows.append(
+        [
+            "Samples ending here" if among is None else "Selected samples ending here",
+            f"{len(samples):,}",
+        ]
+    )
     if len(samples):
         ends = dict.fromkeys(f"{end:,}" for end in samples["iteration"].agg(["min", "max"]))
         rows.append(["Sampled at", " to ".join(ends)])
@@ -96,12 +106,11 @@ def _object(scene: Scene, state: int) -> Card:
 
 def _state(scene: Scene, state: int) -> Card:
     hint = "Click to select the trajectories through it."
-    return _named(scene.graph, state, scene.span) | {"text": hint}
+    return _named(scene.graph, state, scene.span, scene.selected) | {"text": hint}
 
 
-def _edge(scene: Scene, path: Path) -> Card:
-    graph, measure = scene.graph, scene.measure
-    (edge,) = neighbours.edges(graph, [path], measure)
+def _edge(scene: Scene, edge: neighbours.Edge, counted: str) -> Card:
+    graph, measure, path = scene.graph, scene.measure, edge.path
     source, target = graph.columns.texts_of([edge.source, edge.target])
     if len(path) == 1:
         history = (scene.merged or scene.run).history(source, target, scene.span)
@@ -117,7 +126,7 @@ def _edge(scene: Scene, path: Path) -> Card:
     if actions := [shorten(action, 50) for action in edge.actions if action]:
         listed = [*actions[:LISTED_ACTIONS], "…"] if len(actions) > LISTED_ACTIONS else actions
         rows.append(["Actions" if len(path) > 1 else "Action", "\n".join(listed)])
-    rows.append(["Steps in range", f"{edge.count:,}"])
+    rows.append([f"Steps {counted}", f"{edge.count:,}"])
     if measure.metric != "frequency":
         name = quantity if measure.metric == "probability" else measure.metric.capitalize()
         rows.append([f"{name} ({measure.direction})", number(edge.value)])

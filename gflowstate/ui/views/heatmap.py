@@ -13,7 +13,7 @@ from gflowstate.plots.distinct import distinct_labels
 from gflowstate.plots.labels import transition_label
 from gflowstate.plots.traces import notice, tokens
 from gflowstate.queries.transitions import DIRECTIONS, METRICS
-from gflowstate.ui import heatmap_rows, metrics, widgets
+from gflowstate.ui import drawn, heatmap_rows, metrics, widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.heatmap_rows import REGRESSED, REGRESSED_SAMPLES, ActionRows
 from gflowstate.ui.scene import Scene
@@ -125,7 +125,7 @@ def title(scene: Scene, metric: str = "") -> str:
 
 def scale(scene: Scene) -> Scale:
     """The one that the DAG's edges share with the heatmap's transitions."""
-    values = np.array([edge.value for edge in scene.edges], np.float64)
+    values = np.array([edge.value for edge in drawn.edges(scene)], np.float64)
     if heatmap_rows.row_kind(scene) == "transitions":
         values = np.append(values, heatmap_rows.transition_cells(scene).values)
     return plot.colour_scale(scene.settings.metric, values)

@@ -112,7 +112,7 @@ def import_(
     from gflowstate.database.connection import connect
     from gflowstate.ingest import folders, following, importer
     from gflowstate.ingest.choices import Request
-    from gflowstate.queries import projections
+    from gflowstate.queries import digests, projections
     from gflowstate.queries.snapshot import Snapshot
 
     request = Request(
@@ -141,6 +141,7 @@ def import_(
             for summary in importer.import_runs(log, name, request, progress):
                 snapshot = Snapshot(summary.run, summary.stored.columns, connect())
                 projections.projection(snapshot, None, progress)  # for a quick first page
+                digests.prepare(snapshot, progress)
                 reports.append((summary, [*summary.notes, *snapshot.environment.errors.values()]))
         for report in reports:
             _report(*report)
@@ -280,6 +281,53 @@ def diagnose(
     print_diagnosis(found, as_json)
     if check and any(finding.severity == "warning" for finding in found.findings):
         raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    runs: Annotated[
+        list[str], Argument(metavar="RUN|PATH...", help="Imported runs, patterns of them, or logs.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.html", help="Where to write it.")],
+    validation: Validation = None,
+    environment: EnvironmentName = None,
+    column: Column = None,
+    condition: Condition = None,
+    merge: Merge = None,
+    k: Annotated[int, Option("--k", help="How many objects the top figures are of.")] = 10,
+    threshold: Annotated[float | None, Option(help="The least reward of a mode.")] = None,
+    distance: Annotated[float | None, Option(help="The least distance between modes.")] = None,
+    objective: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC", help="For the hypervolume; -METRIC if less is better."),
+    ] = None,
+    reference: Annotated[
+        list[float] | None, Option(help="The worst value of each objective; by default 0.")
+    ] = None,
+) -> None:
+    """Write one HTML file that opens anywhere: verdicts, findings, figures and best objects."""
+    from gflowstate.experiment import Experiment, open_runs, read_logs
+    from gflowstate.report import check_destination, write_report
+
+    check_destination(out)
+    columns = dict(_pair(given, "--column") for given in column or [])
+    options: dict[str, Any] = {
+        "validation": validation,
+        "environment": environment,
+        "condition": condition,
+    }
+    is_for_logs = any([*options.values(), columns, merge])
+    logs = [run for run in runs if is_for_logs or _is_log(run)]
+    parts = [read_logs(*logs, **options, columns=columns, merge=bool(merge))] if logs else []
+    if names := [run for run in runs if run not in logs]:
+        parts.append(open_runs(*names))
+    experiment = Experiment.grouped([m for part in parts for m in part.members.values()])
+    with progress_bars() as experiment.progress:
+        modes = {"k": k, "threshold": threshold, "distance": distance}
+        write_report(
+            experiment, out, **modes, objectives=objective or (), reference=reference or ()
+        )
+    print(f"Wrote {out}.")
 
 
 @app.command()

@@ -29,6 +29,8 @@ from gflowstate.errors import InputError
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
+from gflowstate.plots import tables
+from gflowstate.plots.plane import Plane
 from gflowstate.queries import derived, objects, projections, trajectories, transitions
 from gflowstate.queries.derived import attribute_of, binned, parts_of, sample_table, similar_objects
 from gflowstate.queries.figures import Figures
@@ -90,9 +92,20 @@ class LoggedRun:
             f"<Run {info.name!r}: {info.samples:,} samples, iterations {info.first} to {info.last}>"
         )
 
+    def _repr_html_(self) -> str:
+        return tables.run_html(self.name, self.summary(), self.diagnose())
+
     def snapshot(self) -> Snapshot:
         """One version of the run, which never changes."""
         return self._snapshot
+
+    def pinned(self) -> "LoggedRun":
+        """The run as it is now, which for a log that has been read is itself."""
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.info.name
 
     @property
     def info(self) -> RunInfo:
@@ -306,6 +319,12 @@ class LoggedRun:
         table.insert(2, "y", centres[:, 1])
         return table
 
+    def plane(self, across: int = ACROSS, neighbours: Method = projections.NEIGHBOURS) -> Plane:
+        """The axes and hexagons on which `projection` and `bins` are drawn."""
+        snapshot = self.snapshot()
+        method = projections.projection(snapshot, neighbours).map.method
+        return Plane(binned(snapshot, across, neighbours)[0], method, snapshot.environment.axes())
+
     def rollouts(self, iterations: Iterations = None) -> pd.DataFrame:
         """The estimate of log P(object) from backward rollouts, per iteration and object.
 
@@ -478,7 +497,7 @@ class LoggedRun:
         """The figures of `summary` as training goes on, in windows of equally many samples.
 
         Args:
-            size: Samples in a window; by default the power of two that gives 25 to 50 windows.
+            size: Samples in a window; by default a power of two that gives up to 50 windows.
             definitions: As for `summary`.
 
         Columns:

@@ -14,6 +14,7 @@ from gflowstate.errors import InputError
 
 MOST_TOP = 1_000
 WINDOWS, MOST_WINDOWS, FEWEST_WINDOWS = 50, 400, 4
+FEWEST_SAMPLES = 16
 
 
 class Figure(NamedTuple):
@@ -74,7 +75,7 @@ def window_size(sample_counts: Sequence[int]) -> int:
 
     most, fewest = max(sample_counts), min(sample_counts)
     wanted = min(giving(WINDOWS, most), giving(2 * FEWEST_WINDOWS, fewest))
-    return max(wanted, giving(MOST_WINDOWS, most))
+    return max(wanted, giving(MOST_WINDOWS, most), FEWEST_SAMPLES)
 
 
 def window_ends(samples: int, size: int) -> Ints:
@@ -123,7 +124,7 @@ def to_target(sampled: Ints, target: Floats) -> tuple[float, float]:
 def correlations(estimates: pd.DataFrame) -> tuple[float, float]:
     """Pearson's and Spearman's, of log P(x) with log R, by each object's last estimate."""
     pairs = estimates.drop_duplicates("object", keep="last")[["log_reward", "log_p"]]
-    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    pairs = pairs.loc[np.isfinite(pairs.to_numpy()).all(axis=1)]
     group = np.zeros(len(pairs), int)
     pearson, spearman = (
         statistics.regression(group, table["log_reward"], table["log_p"], 1)[0][0]

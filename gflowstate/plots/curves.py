@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,24 +10,15 @@ import plotly.graph_objects as go
 from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.statistics import floats
 from gflowstate.plots import colours, labels, traces
+from gflowstate.plots.panels import Panel, panel_grid
 from gflowstate.plots.traces import Trace
 
 DRAWN_METRICS = 12
-MAY_BE_LOGARITHMIC = ("loss", "d_variance", "reward", "top_reward")
 PERFECT_AT_ONE = ("ess", "correlation", "correlation_validation", "slope")
 PERFECT_COLUMNS = {name: f"{name}_perfect" for name in ("reward_covered", "total_variation")}
 ON_POLICY_ONLY = ("ess", "elbo", "log_z", *PERFECT_COLUMNS)
-COUNTS = ("objects", "new_objects", "effective_objects")
 STAND_INS = {"correlation_forward": "correlation", "top_log_reward": "top_reward"}
 """Each is drawn only for a run that lacks the other."""
-LEAST_SPANS = {
-    **dict.fromkeys((*labels.CORRELATIONS, "slope", *ON_POLICY_ONLY), 0.1),
-    **dict.fromkeys(("log_reward", "top_log_reward"), 0.1),
-    "d_variance": 0.01,
-    "loss": 1e-6,
-}
-LEAST_RELATIVE_SPAN = 1e-3
-"""No axis spans less than these, so that rounding noise looks as flat as it is."""
 
 
 def health_curves(
@@ -41,54 +31,21 @@ def health_curves(
     names = _panels(list(tables.values()))
     if not names:
         return traces.notice("There are no samples in this range.")
-    data: list[Trace] = []
-    titles, marks, axes = [], [], {}
-    dates = {(f.first, f.kind) for f in findings if f.kind in colours.MILESTONES}
-    for index, name in enumerate(names):
-        suffix = str(index + 1) if index else ""
-        x, y = f"x{suffix}", f"y{suffix}"
-        curves = list(_curves(tables, name, on_policy is False and name in ON_POLICY_ONLY))
-        data += [curve | {"xaxis": x, "yaxis": y} for curve in curves]
-        axes[f"yaxis{suffix}"] = _value_axis(name, np.concatenate([c["y"] for c in curves]))
-        axes[f"xaxis{suffix}"] = {
-            "title": {"text": "Iteration" if index + columns >= len(names) else ""},
-            "showgrid": False,
-            "matches": "x" if index else None,
-        }
-        corner = {"xref": f"{x} domain", "x": 0, "xanchor": "left"}
-        corner |= {"yref": f"{y} domain", "y": 1, "yanchor": "bottom"}
-        titles.append({"text": _title(name, on_policy), "showarrow": False} | corner)
-        extent = {"xref": x, "yref": f"{y} domain", "y0": 0, "y1": 1}
-        marks += [
-            traces.dotted_line(first, colours.MILESTONES[kind], **extent)
-            for first, kind in sorted(dates)
-        ]
+    panels = [
+        Panel(
+            name,
+            _title(name, on_policy),
+            list(_curves(tables, name, on_policy is False and name in ON_POLICY_ONLY)),
+        )
+        for name in names
+    ]
+    dates = sorted({(f.first, f.kind) for f in findings if f.kind in colours.MILESTONES})
     for kind in sorted({kind for _, kind in dates}):
         dotted = {"color": colours.MILESTONES[kind], "dash": "dot", "width": 1.5}
-        data.append(traces.lines([None], [None], "", line=dotted, name=kind, legendgroup=kind))
-    listed = set()
-    for trace in data:
-        trace["showlegend"] = trace["legendgroup"] not in listed
-        listed.add(trace["legendgroup"])
-    rows = -(-len(names) // columns)
-    return traces.figure(
-        data,
-        **axes,
-        grid={
-            "rows": rows,
-            "columns": columns,
-            "pattern": "independent",
-            "xgap": 0.2,
-            "ygap": 0.38,
-        },
-        annotations=titles,
-        shapes=marks,
-        showlegend=True,
-        legend={"orientation": "h", "x": 0, "yref": "container", "y": 1, "yanchor": "top"},
-        margin={"t": 56},
-        uirevision="health",
-        height=150 * rows + 60,
-    )
+        entry = traces.lines([None], [None], "", line=dotted, name=kind, legendgroup=kind)
+        panels[-1].data.append(entry)
+    marks = [(first, colours.MILESTONES[kind]) for first, kind in dates]
+    return panel_grid(panels, columns, "Iteration", 150, marks)
 
 
 def custom_metrics(table: pd.DataFrame) -> list[str]:
@@ -149,21 +106,3 @@ def _title(name: str, on_policy: bool | None) -> str:
     if name not in ON_POLICY_ONLY or on_policy:
         return labels.HEALTH[name]
     return f"{labels.HEALTH[name]} ({'if on-policy' if on_policy is None else 'does not hold'})"
-
-
-def _value_axis(name: str, values: Any) -> dict[str, Any]:
-    axis = {"type": "linear", "exponentformat": "power", "nticks": 5}
-    if name in COUNTS:
-        return axis | {"rangemode": "tozero"}
-    known = floats(values)[np.isfinite(floats(values))]
-    low, high, scale = known.min(), known.max(), colours.Scale.over(known)
-    least = max(LEAST_SPANS.get(name, 0), LEAST_RELATIVE_SPAN * max(-low, high))
-    if high - low < least:
-        start = low / 2 + high / 2 - least / 2
-        if low >= 0:
-            start = max(start, 0)
-        return axis | {"range": [start - least / 20, start + least * 1.05]}
-    if scale.log and name in MAY_BE_LOGARITHMIC:
-        decades = np.log10(scale.high) - np.log10(scale.low)
-        axis |= {"type": "log", "dtick": max(1, round(decades / 4))}
-    return axis

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.columns import NONE, Span
+from gflowstate.analysis.columns import Span
 from gflowstate.analysis.hexagons import ACROSS, NOWHERE, HexGrid
 from gflowstate.analysis.statistics import Floats, ratio
 from gflowstate.errors import InputError
@@ -26,15 +26,27 @@ class Comparison:
     b: Snapshot
     span_a: Span
     span_b: Span
+    samples: int | None = None
+    """Of each range, only its last so many samples are counted."""
 
     @cached_property
     def _sides(self) -> dict[str, tuple[Snapshot, Span]]:
         return {"a": (self.a, self.span_a), "b": (self.b, self.span_b)}
 
+    def _counted(self, snapshot: Snapshot, span: Span) -> pd.DataFrame:
+        samples = snapshot.columns.within(span)
+        if self.samples is None:
+            return samples
+        return samples.sort_values("iteration", kind="stable").tail(self.samples)
+
     def points(self) -> tuple[str, list[Floats]]:
         """How the shared projection was made, and each run's objects in it."""
 
         def fit() -> tuple[str, list[Floats]]:
+            if len({snapshot.info.environment or "text" for snapshot in (self.a, self.b)}) > 1:
+                raise InputError(
+                    "The runs are of different environments, so they share no projection."
+                )
             # One environment reads both runs' texts, so that their features mean the same.
             sources = [Features(snapshot, self.a.environment) for snapshot in (self.a, self.b)]
             if sources[0].logged_width != sources[1].logged_width:
@@ -48,6 +60,9 @@ class Comparison:
 
         return self.a.remember(("shared projection", self.b.info), fit)
 
+    def axes(self) -> dict[str, list[str]]:
+        return self.a.environment.axes()
+
     def grid(self, across: int = ACROSS) -> HexGrid:
         return HexGrid.over(np.concatenate(self.points()[1]), across)
 
@@ -56,7 +71,7 @@ class Comparison:
         grid = self.grid(across)
         counts = {}
         for (side, (snapshot, span)), xy in zip(self._sides.items(), self.points()[1], strict=True):
-            bins = pd.Series(grid.locate(xy)[snapshot.columns.within(span)["object"]])
+            bins = pd.Series(grid.locate(xy)[self._counted(snapshot, span)["object"]])
             counts[f"samples_{side}"] = bins[bins != NOWHERE].value_counts()
         table = pd.DataFrame(counts).fillna(0).astype(int).rename_axis("bin").reset_index()
         table[["x", "y"]] = grid.centres(table["bin"].to_numpy())
@@ -70,8 +85,8 @@ class Comparison:
         for (snapshot, span), (other, other_span) in zip(
             self._sides.values(), reversed(self._sides.values()), strict=True
         ):
-            samples = snapshot.columns.within(span)
-            theirs = other.columns.texts_of(other.columns.within(other_span)["key"].unique())
+            samples = self._counted(snapshot, span)
+            theirs = other.columns.texts_of(self._counted(other, other_span)["key"].unique())
             own = samples[~samples["key"].isin(snapshot.columns.find(theirs))]
             table = own.groupby("object").agg(
                 reward=("reward", "max"),
@@ -88,7 +103,10 @@ class Comparison:
         )
 
     def transitions(self, limit: int = 150) -> pd.DataFrame:
-        """By difference in forward probability, among those that both take more than once."""
+        """By difference in forward probability, among those that both take more than once.
+
+        A stop is among them, and has no `target`.
+        """
         a, b = (_repeated(snapshot, span) for snapshot, span in self._sides.values())
         pairs = a.merge(b, on=["source", "target", "action"], suffixes=("_a", "_b"))
         pairs = pairs.loc[(pairs["score_a"] - pairs["score_b"]).abs().nlargest(limit).index]
@@ -103,8 +121,7 @@ class Comparison:
 
 def _repeated(snapshot: Snapshot, span: Span) -> pd.DataFrame:
     score = transitions.scores(snapshot, Measure(span))
-    is_move = snapshot.columns.transitions.target != NONE
-    chosen = np.flatnonzero((snapshot.index.counts > 1) & is_move & ~np.isnan(score))
+    chosen = np.flatnonzero((snapshot.index.counts > 1) & ~np.isnan(score))
     table = pd.DataFrame({"transition": chosen, "score": score[chosen]})
     return transitions.described(snapshot.columns, table)
 
@@ -117,3 +134,14 @@ def compare(a: _Run, b: _Run, iterations_a: Any = None, iterations_b: Any = None
     first, second = a.snapshot(), b.snapshot()
     spans = first.columns.span(iterations_a), second.columns.span(iterations_b)
     return Comparison(first, second, *spans)
+
+
+def compare_ends(a: _Run, b: _Run, percent: int) -> Comparison:
+    """Over equally many samples from the end of each run: this share of the shorter one's."""
+    first, second = a.snapshot(), b.snapshot()
+    samples = max(1, min(first.info.samples, second.info.samples) * percent // 100)
+    span_a, span_b = (
+        (int(np.partition(columns.iteration, -samples)[-samples]), int(columns.iteration.max()))
+        for columns in (first.columns, second.columns)
+    )
+    return Comparison(first, second, span_a, span_b, samples)

@@ -111,3 +111,19 @@ def test_exactly_the_undefined_figures_have_a_reason(logged, seed, iterations):
     assert run.curves(iterations)["samples"].tolist()[-1:] == [row.samples][: row.samples]
     if iterations is None:
         assert "not the whole space" in row.undefined["l1"]
+
+
+def test_molecules_have_scaffolds_and_tanimoto_distances(logged):
+    pytest.importorskip("rdkit")
+    from rdkit import Chem
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    texts = ["Cc1ccccc1", "Oc1ccccc1", "CCO", "CC1CCCCC1", "c1ccccc1Cc1ccncc1"]
+    records = [walk(["", text], n, reward=n + 1) for n, text in enumerate(texts)]
+    run = logged(records, environment="molecule")
+    assert run.curves(size=1)["scaffolds"].tolist() == [1, 1, 1, 2, 3]
+    assert summary(run, threshold=4).scaffolds == 2
+    generator = GetMorganGenerator(radius=2, fpSize=2048)
+    bits = [set(generator.GetFingerprint(Chem.MolFromSmiles(t)).GetOnBits()) for t in texts]
+    expected = mean(1 - len(a & b) / len(a | b) for a, b in combinations(bits, 2))
+    assert summary(run).top_diversity == pytest.approx(expected)

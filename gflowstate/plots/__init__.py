@@ -1,1 +1,33 @@
-"""A file per plot: DataFrames in, a Plotly figure out."""
+"""Plotly figures. The functions here take a run; a file per plot draws from DataFrames."""
+
+from gflowstate.plots.of_runs import (
+    actions,
+    curves,
+    difference,
+    evidence,
+    health,
+    heatmap,
+    history,
+    pareto,
+    parts,
+    projection,
+    proportion,
+    ranking,
+    scatter,
+)
+
+__all__ = [
+    "actions",
+    "curves",
+    "difference",
+    "evidence",
+    "health",
+    "heatmap",
+    "history",
+    "pareto",
+    "parts",
+    "projection",
+    "proportion",
+    "ranking",
+    "scatter",
+]

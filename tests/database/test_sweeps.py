@@ -2,10 +2,11 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from gflowstate import GFlowStateError, experiment, open_runs, read_logs
+from gflowstate import GFlowStateError, experiment, open_runs, plots, read_logs
 from gflowstate.ingest.importer import import_run
 from gflowstate.queries.compare import compare_ends
 from tests.support import cli, cypher, runs, walk, write_log
@@ -63,3 +64,11 @@ def test_the_stop_explains_a_collapse(load):
     assert (row.source, row.target, row.probability_b) == ("[0, 0]", None, pytest.approx(1))
     with pytest.raises(GFlowStateError, match="different environments"):
         compare_ends(load(stuck), load(stuck, environment="text"), 50).bins()
+
+
+def test_the_plots_that_need_the_graph(load):
+    run = load(runs.exact_grid(range(10), 4), environment="grid")
+    assert np.shape(plots.heatmap(run, "change", limit=6, stops=True).data[0].z) == (6, 10)
+    drawn = plots.history(run, "[0, 0]", "[1, 0]").data[0].y
+    assert list(drawn) == pytest.approx(run.history("[0, 0]", "[1, 0]")["forward"].tolist(), 1e-2)
+    assert plots.difference(compare_ends(run, run, 50)).layout.xaxis.title.text == "Coordinate 1"

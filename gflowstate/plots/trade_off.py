@@ -36,7 +36,7 @@ def trade_off(
             name = f"{name} ({POINTS:,} of {len(rows):,})"
         rows = rows[statistics.spaced(len(rows), POINTS)]
         tokens = traces.tokens("object", keys[rows])
-        return traces.markers(*values[rows].T, marker, tokens, name=name, **extra)
+        return traces.markers(values[rows, 0], values[rows, 1], marker, tokens, name=name, **extra)
 
     blue, orange = colours.CATEGORIES[:2]
     # The steps enclose what the front beats.

@@ -41,15 +41,15 @@ def _cropped(texts: Sequence[str], lines: int, length: int) -> dict[str, str]:
     }
     widest = max((len(line) for row in rows for line in row), default=0)
     left = _window(sorted(differing), widest, length)
+    # Windows at different places could look the same.
+    above = [f"⋮ line {top + 1}, column {left + 1}"] if top or left else []
     cropped = {}
     for text, block in zip(texts, blocks, strict=True):
         kept = block[top : top + lines] or [""]
         seen = [line[left : left + length] for line in kept]
-        if left:
-            seen = [("…" if n == 0 else " ") + line for n, line in enumerate(seen)]
         if any(len(line) > left + length for line in kept):
             seen[-1] += "…"
-        above, below = (["⋮"] if more else [] for more in (top, len(block) > top + lines))
+        below = ["⋮"] if len(block) > top + lines else []
         cropped[text] = "\n".join([*above, *seen, *below])
     return cropped
 

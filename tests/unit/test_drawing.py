@@ -71,6 +71,6 @@ def test_texts_of_several_lines_stay_aligned_and_distinct(seed):
     cut = [look["text"] for look in side_by_side(list(map(Picture, boards)), lines=6, length=20)]
     assert len(set(cut)) == len(boards)
     for text in cut:
-        lines = [line for line in text.splitlines() if line != "⋮"]
+        lines = [line for line in text.splitlines() if "⋮" not in line]
         assert len(lines) <= 6 and max(map(len, lines)) <= 22
         assert len({line.index(",") for line in lines}) == 1

@@ -171,7 +171,7 @@ def _result(scene: Scene, result: Result) -> None:
     exact = st.column_config.NumberColumn(format="%.12g")
     st.dataframe(
         shown,
-        column_config=dict.fromkeys(shown.select_dtypes("float"), exact),
+        column_config=dict.fromkeys(list(shown.select_dtypes("float").columns), exact),
         hide_index=True,
         height="auto" if not nodes else 230,
     )

@@ -123,7 +123,7 @@ def _cards(scene: Scene, best: pd.DataFrame, ranked_by: str) -> list[Card]:
     # The estimate of log Z is the sampler's, and says nothing of an object.
     custom = [column_of(name) for name in columns.metrics if name != "log_z"][:CARD_METRICS]
     listed = dict.fromkeys([ranked_by, reward, *custom, "novelty", "first"])
-    chosen = scene.selected if scene.settings.selection else []
+    chosen = scene.selected if scene.settings.selection else np.empty(0, np.int64)
     lit = np.isin(best["object"], columns.samples["object"].to_numpy()[chosen]).tolist()
     looks = side_by_side(pictures, lines=9, length=26)
     cards = []

@@ -91,11 +91,16 @@ def show(scene: Scene) -> None:
 
 def _parts(scene: Scene, span: Span) -> Shares:
     table, parts = scene.run.parts(PARTS, span), parts_of(scene.snapshot, span, PARTS)
-    part, rows = np.nonzero(parts.present)
+    # Parts that always come together share one row, under the longest name, and add their effects.
+    twins = pd.factorize(np.array([np.packbits(has).tobytes() for has in parts.present], object))[0]
+    kept = table["part"].map(len).groupby(twins).idxmax().to_numpy(np.int64)
+    effects = table["reward_effect"].groupby(twins).sum(min_count=1).to_numpy()
+    table = table.iloc[kept].assign(reward_effect=effects)
+    part, rows = np.nonzero(parts.present[kept])
     course = shares.course(parts.samples["iteration"].to_numpy(), rows, part, len(table))
     examined, every = len(parts.samples), int(scene.columns.in_range(span).sum())
     note = f"Estimated from {examined:,} of {every:,} samples." if examined < every else ""
-    return Shares(table, parts.names, course, note)
+    return Shares(table, table["part"].tolist(), course, note)
 
 
 def _groups(scene: Scene, attribute: str, span: Span) -> Shares:

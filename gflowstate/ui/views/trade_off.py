@@ -42,7 +42,7 @@ def show(scene: Scene, best: pd.DataFrame) -> None:
                 partial(change, place),
                 label=f"{name} {'order' if is_order else 'metric'}",
                 options=ORDERS if is_order else known,
-                format_func=str if is_order else gallery.title,
+                format_func=str.capitalize if is_order else gallery.title,
                 label_visibility="collapsed",
                 width=108 if is_order else 150,
             )

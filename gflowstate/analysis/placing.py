@@ -48,7 +48,13 @@ def place(nodes: int, edges: Sequence[Pair], node: Size, label: Size, room: Size
         for number in range(row.max(initial=0) + 1):
             own = row == number
             y[own] += top - y[own].min(initial=np.inf)
-            top = y[own].max(initial=0) + node[1] + max(LEAST_GAP, label[1] + 26)
+            below = y[own].max(initial=0) + node[1] + max(LEAST_GAP, label[1] + 26)
+            # An edge must be long enough to swing its label clear of the other lanes.
+            top = (
+                max(below, top + 1.2 * (node[0] + label[0]))
+                if nodes > layers and label[0]
+                else below
+            )
         # Where a row of several lanes turns, its edges swing out to the side.
         swing = (node[0] / 2 + label[0]) * min(2, row.max()) if nodes > layers else 0
         wide = x.max(initial=0) + max(node[0], label[0]) + swing
@@ -90,7 +96,7 @@ def route(
             covers = (np.abs(middle - xy[others]) < (sizes[others] + boxes[edge]) / 2).all(1)
             meets = (np.abs(middle - middles[earlier]) < (boxes[earlier] + boxes[edge]) / 2).all(1)
             hides = (np.abs(middle - middles[twins]) < 16).all(1)
-            cost = 9 * hides.sum() + 3 * through.sum() + covers.sum() + meets.sum()
+            cost = 9 * hides.sum() + 3 * through.sum() + 2 * covers.sum() + meets.sum()
             tried.append((cost + abs(bend), bend, *middle))
             if not cost:
                 break

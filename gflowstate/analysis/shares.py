@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gflowstate.analysis import balance, statistics
 from gflowstate.analysis.statistics import Floats, Ints
 
 WINDOWS = 20
 WINDOW_SAMPLES = 100
 """There are fewer windows if they would hold fewer samples than this, on average."""
 END_SHARE = 0.1
+STARTS = (0, 0.25, 0.5, 0.7, 0.85)
+"""The shares of the samples that may be left out, from the first on, to estimate the target."""
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,17 @@ def course(iteration: Ints, rows: Ints, group: Ints, size: int) -> Course:
     early, late = (counts[:, some].sum(axis=1) / totals[some].sum() for some in stretches)
     ends = np.array([(spans[some].min(), spans[some].max()) for some in stretches])
     return Course(spans, counts / totals, ends, early, late)
+
+
+def targets(iteration: Ints, d: Floats, rows: Ints, group: Ints, size: int) -> Floats:
+    """Each group's share of the target, from the final stretch with the most effective samples.
+
+    One early sample of an untrained policy can outweigh all the others, and shrink every share.
+    """
+    stretches = [
+        np.where(iteration >= start, d, np.nan) for start in np.quantile(iteration, STARTS)
+    ]
+    squares = [np.nansum(statistics.shares(-some) ** 2) or np.inf for some in stretches]
+    if min(squares) > 1 / balance.CARRYING_SAMPLES:
+        return np.full(size, np.nan)
+    return balance.target_shares(stretches[int(np.argmin(squares))], rows, group, size)

@@ -17,17 +17,17 @@ def side_by_side(pictures: Sequence[Picture], lines: int, length: int) -> list[d
     return [shown(one) if one.is_svg else {"text": cut[one.content]} for one in pictures]
 
 
-def _told_apart(blocks: list[str], lines: int, length: int) -> dict[str, str]:
-    cut, alike = _cropped(blocks, lines, length), defaultdict(list)
+def _told_apart(blocks: list[str], lines: int, length: int, again: bool = False) -> dict[str, str]:
+    cut, alike = _cropped(blocks, lines, length, again), defaultdict(list)
     for text, label in cut.items():
         alike[label].append(text)
     for texts in alike.values():
         if 1 < len(texts) < len(blocks):
-            cut |= _told_apart(texts, lines, length)
+            cut |= _told_apart(texts, lines, length, again=True)
     return cut
 
 
-def _cropped(texts: Sequence[str], lines: int, length: int) -> dict[str, str]:
+def _cropped(texts: Sequence[str], lines: int, length: int, again: bool) -> dict[str, str]:
     """The same window of each text, around where they differ, so that columns stay aligned."""
     blocks = [text.expandtabs().splitlines() for text in texts]
     rows = list(zip_longest(*blocks, fillvalue=""))
@@ -41,8 +41,8 @@ def _cropped(texts: Sequence[str], lines: int, length: int) -> dict[str, str]:
     }
     widest = max((len(line) for row in rows for line in row), default=0)
     left = _window(sorted(differing), widest, length)
-    # Windows at different places could look the same.
-    above = [f"⋮ line {top + 1}, column {left + 1}"] if top or left else []
+    # A second window, at another place, could look like the first.
+    above = [f"⋮ line {top + 1}, column {left + 1}"] if top or again else []
     cropped = {}
     for text, block in zip(texts, blocks, strict=True):
         kept = block[top : top + lines] or [""]

@@ -28,6 +28,15 @@ def test_shares_are_those_of_each_window(seed, size, last):
     assert (found.ends[0, 0], found.ends[1, 1]) == (iteration.min(), iteration.max())
 
 
+def test_one_early_outlier_does_not_shrink_the_targets():
+    iteration, d = np.arange(1_000), np.zeros(1_000)
+    d[[3, 4]] = -12
+    members = (iteration, iteration % 4 // 3, 2)
+    assert shares.targets(iteration, d, *members) == pytest.approx([0.75, 0.25], abs=0.01)
+    d[-1] = -12
+    assert np.isnan(shares.targets(iteration, d, *members)).all()
+
+
 def test_a_part_or_a_group_selects_the_samples_that_were_counted(logged):
     rng = random.Random(0)
     words = ["".join(rng.choices("ABCD", k=rng.randint(2, 7))) for _ in range(600)]

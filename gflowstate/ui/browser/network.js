@@ -4,7 +4,7 @@ import childrenTable from "./children.js";
 import { load, make, theme, whenThemeChanges } from "./common.js";
 import { fillLegend, networkOptions, showing } from "./look.js";
 
-const LEGEND_HEIGHT = 22;
+const LEGEND_HEIGHT = 30;
 const MOVE_MS = 300;
 const ANIMATED_NODES = 400;
 

@@ -58,7 +58,7 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     offset = min(max(0, int(request.get("offset", 0))), max(0, len(table) - 1))
     offset -= offset % SHOWN_ROWS
     page = table[offset : offset + SHOWN_ROWS]
-    looks = side_by_side(list(map(graph.environment.render, page["state"])), lines=8, length=28)
+    looks = side_by_side(list(map(graph.environment.render, page["state"])), lines=5, length=26)
     rows = []
     for row, look in zip(page.to_dict("records"), looks, strict=True):
         cells = {

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import shares
+from gflowstate.analysis import shares, statistics
 from gflowstate.analysis.columns import Span
 from gflowstate.analysis.shares import Course
+from gflowstate.analysis.statistics import Ints
 from gflowstate.environments.guarded import Picture
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import number
-from gflowstate.queries.derived import attribute_of, parts_of
+from gflowstate.queries.derived import attribute_of, can_weigh, parts_of
 from gflowstate.ui import components, widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.pictures import shown
@@ -97,14 +98,14 @@ def _parts(scene: Scene, span: Span) -> Shares:
     effects = table["reward_effect"].groupby(twins).sum(min_count=1).to_numpy()
     table = table.iloc[kept].assign(reward_effect=effects)
     part, rows = np.nonzero(parts.present[kept])
-    course = shares.course(parts.samples["iteration"].to_numpy(), rows, part, len(table))
+    table, course = _followed(scene, table, parts.samples, rows, part)
     examined, every = len(parts.samples), int(scene.columns.in_range(span).sum())
     note = f"Estimated from {examined:,} of {every:,} samples." if examined < every else ""
     return Shares(table, table["part"].tolist(), course, note)
 
 
 def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
-    every, samples = scene.run.groups(attribute, span), scene.columns.within(span)
+    every, samples = scene.run.groups(attribute, span), scene.snapshot.levelled(span)
     table = every.head(GROUPS)
     values = attribute_of(scene.snapshot, attribute)[samples["object"]]
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
@@ -112,12 +113,23 @@ def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
     order = np.argsort(-np.bincount(codes), kind="stable")
     group = np.argsort(order)[codes]
     rows = np.flatnonzero(group < len(table))
-    course = shares.course(samples["iteration"].to_numpy(), rows, group[rows], len(table))
+    table, course = _followed(scene, table, samples, rows, group[rows])
     names = [str(None if pd.isna(value) else value) for value in distinct[order[:GROUPS]]]
     note = (
         f"These are the {GROUPS} largest of {len(every):,} groups." if len(every) > GROUPS else ""
     )
     return Shares(table, names, course, note)
+
+
+def _followed(
+    scene: Scene, table: pd.DataFrame, samples: pd.DataFrame, rows: Ints, group: Ints
+) -> tuple[pd.DataFrame, Course]:
+    """Sample `rows[i]` belongs to row `group[i]` of the table."""
+    iteration, members = samples["iteration"].to_numpy(), (rows, group, len(table))
+    if can_weigh(scene.snapshot, samples):
+        d = statistics.discrepancy(samples)
+        table = table.assign(target_share=shares.targets(iteration, d, *members))
+    return table, shares.course(iteration, *members)
 
 
 def _row(scene: Scene, found: Shares, row: int) -> dict[str, Any]:
@@ -134,5 +146,5 @@ def _row(scene: Scene, found: Shares, row: int) -> dict[str, Any]:
         "late": course.late[row],
         "target": facts["target_share"],
         "effect": effect,
-        "written": f"{effect:+.2f}" if is_part and np.isfinite(effect) else number(effect),
+        "written": f"{effect:+z.2f}" if is_part and np.isfinite(effect) else number(effect),
     }

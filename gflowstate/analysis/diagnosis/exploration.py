@@ -117,7 +117,8 @@ def discoveries(evidence: Evidence, modes: list[Mode]) -> Iterator[Finding]:
         yield evidence.finding(
             "discovery",
             mode.hit,
-            f"{what} was first sampled at iteration {times[0]:,}{among}. It has {percent(float(final))} of the final samples.",
+            f"{what} was first sampled at iteration {times[0]:,}{among}. "
+            f"It has {percent(float(final))} of the final samples.",
             times[0],
             last=times[:DISCOVERY_SAMPLES][-1],
             value=mode.height,

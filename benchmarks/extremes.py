@@ -19,7 +19,7 @@ def many_children(table: Table, browser: object, folder: Path, children: int) ->
         f"{children:,} children: `children()`", median_seconds(lambda _: run.children("root"), 5)
     )
     with App() as app:
-        screen = Screen(browser, app, run="wide")
+        screen = Screen(browser, app, run="wide", from_source=True, rows_of="transitions")
         started = time.perf_counter()
         rows = screen.children("root")
         table.timed(f"{children:,} children: open their table", time.perf_counter() - started)

@@ -50,7 +50,7 @@ def actions(browser: object, name: str, repeats: int, starts: int) -> tuple[dict
             times[FIRST_PAGE].append(time.perf_counter() - started)
             assert screen.close() == []
     with App() as app:
-        screen = Screen(browser, app, run=name)
+        screen = Screen(browser, app, run=name, from_source=True, rows_of="transitions")
         page = screen.page
         for repeat in range(repeats):
             times["Move the range"].append(enter(screen, "First iteration", last // 5 + repeat + 1))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from gflowstate.errors import GFlowStateError, InputError
+from gflowstate.errors import GFlowStateError, InputError, printable
 from gflowstate.progress import progress_bars
-from gflowstate.terminal import print_diagnosis, print_rows, printable, tell
+from gflowstate.terminal import print_diagnosis, print_rows, tell
 
 if TYPE_CHECKING:
     from gflowstate.ingest.summary import Summary

@@ -21,3 +21,12 @@ def shorten(text: str, length: int = 60) -> str:
     """One line of at most `length` characters."""
     line = " ".join(text[: 8 * length].split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """A log's control characters must not reach the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )

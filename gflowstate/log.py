@@ -25,7 +25,7 @@ from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.projection import Method
 from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
-from gflowstate.errors import InputError
+from gflowstate.errors import InputError, printable
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
@@ -36,7 +36,6 @@ from gflowstate.queries.derived import attribute_of, binned, parts_of, sample_ta
 from gflowstate.queries.figures import Figures
 from gflowstate.queries.objects import Bounds, check_metric
 from gflowstate.queries.snapshot import Snapshot
-from gflowstate.terminal import printable
 
 __all__ = [
     "Iterations",

@@ -4,6 +4,8 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
+from gflowstate.errors import printable
+
 if TYPE_CHECKING:
     from gflowstate.analysis.diagnosis import Diagnosis
 
@@ -50,15 +52,6 @@ def print_diagnosis(found: "Diagnosis", as_json: bool) -> None:
         return
     findings = (f"[{one.severity}] {one.kind}: {one.message}" for one in found.findings)
     print(*map(printable, [verdict, *findings]), sep="\n\n")
-
-
-def printable(text: str) -> str:
-    """A log's control characters must not reach the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
 
 
 def tell(message: str) -> None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from gflowstate.analysis import balance, statistics
 from gflowstate.analysis.columns import TEXT, Columns
+from gflowstate.analysis.shares import targets
 from gflowstate.analysis.statistics import Floats, Ints, Mask
 
 EXAMINED_OBJECTS = 5_000
@@ -97,7 +98,8 @@ def share_table(
 ) -> pd.DataFrame:
     """Each group's samples, and its share of them and of the target. `rows` are its members."""
     counts = np.bincount(group, minlength=size)
-    target = balance.target_shares(statistics.discrepancy(samples), rows, group, size)
+    iteration, d = samples["iteration"].to_numpy(), statistics.discrepancy(samples)
+    target = targets(iteration, d, rows, group, size) if len(samples) else np.nan
     shares = {
         "share": counts / max(1, len(samples)),
         "target_share": target if on_policy else np.nan,

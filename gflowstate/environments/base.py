@@ -85,6 +85,8 @@ class Environment:
 
     def tokens(self, text: str) -> list[str] | None:
         """The object as a sequence, or None if it is not one."""
+        if "\n" in text:  # a board or a matrix
+            return None
         if not self._words:
             return list(text)
         return number_lists.flat(text) or text.split()

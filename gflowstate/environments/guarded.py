@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from gflowstate.environments import allowed, registry
 from gflowstate.environments.base import Environment
-from gflowstate.errors import InputError, shorten
-from gflowstate.terminal import printable
+from gflowstate.errors import InputError, printable, shorten
 
 T = TypeVar("T")
 

@@ -52,7 +52,7 @@ def bump_chart(
     for (lit, _), part in ranks.groupby([ranks["line"].isin(samples["line"].unique()), "shade"]):
         x, y = _paths(part, times, span, top if cumulative else None)
         line = traces.lines(x, y, scale.at(part["shade"].iloc[0]), 3 if lit and selecting else 1.6)
-        data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.18}))
+        data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.25}))
     named = {t: m for t, m in tokens(milestones).items() if span[0] <= m.first <= span[1]}
     marks = named.values()
     data += [*_targets(ranks, samples, times, span), _milestones(named, span)]
@@ -98,7 +98,7 @@ def bump_chart(
             "automargin": False,
         },
         annotations=[{"text": "Rank", "textangle": -90, "showarrow": False, **left_edge}],
-        margin={"l": 22, "t": 12, "r": BAR_PIXELS + width},
+        margin={"l": 22, "t": 22, "r": BAR_PIXELS + width},
         meta={"ends": {"width": width, "items": ends}},
         shapes=[traces.dotted_line(m.first, colours.GREY, yref="paper", y0=0, y1=1) for m in marks],
         coloraxis=axis,

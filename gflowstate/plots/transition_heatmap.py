@@ -15,7 +15,7 @@ from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.distinct import distinct_labels
 
-ROW_PIXELS = 11
+ROW_PIXELS = 9
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def transition_heatmap(
         shapes=veils,
         margin={"t": 22},
         dragmode="select",
-        height=ROW_PIXELS * len(ranks) + 62,
+        height=ROW_PIXELS * len(ranks) + 60,
         meta={"rows": dict(zip(map(str, ranks), rows["token"], strict=True))},
     )
 

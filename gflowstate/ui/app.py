@@ -132,22 +132,22 @@ def _range(scene: Scene) -> None:
         start, end = min(start, high), max(end, low)
         update(first=start if start > low else None, last=end if end < high else None, offset=0)
 
-    def box(name: str, limit: int, on_change: Callable[[int | None], None]) -> None:
+    def box(name: str, value: int, on_change: Callable[[int | None], None]) -> None:
         # With limits or a value that grow with a live run, it would lose what is being typed.
         widgets.bound(
             st.number_input,
             name,
-            getattr(scene.settings, name),
+            None if getattr(scene.settings, name) is None else value,
             on_change,
             label=f"{name.capitalize()} iteration",
             label_visibility="collapsed",
-            placeholder=str(limit),
+            placeholder=str(value),
             step=1,
             width=max(58, 22 + 8 * len(str(high))),
         )
 
     widgets.say("Iterations", "label", width="content")
-    box("first", low, lambda new: move(new, current().last))
+    box("first", first, lambda new: move(new, current().last))
     if low < high:
         widgets.bound(
             st.slider,
@@ -159,7 +159,7 @@ def _range(scene: Scene) -> None:
             min_value=low,
             max_value=high,
         )
-    box("last", high, lambda new: move(current().first, new))
+    box("last", last, lambda new: move(current().first, new))
     st.button(
         "All",
         key="whole",

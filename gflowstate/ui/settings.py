@@ -84,7 +84,7 @@ class Settings:
     direction: str = "forward"
     lowest: bool = False
     stops: bool = False
-    rows: int = 25
+    rows: int = 20
     offset: int = 0
     # Objects
     best_by: str = "reward"

@@ -39,7 +39,7 @@ def assert_all_show(screen, run, trajectories):
         int(name.split(":")[1]) for name in screen.traces("ranking", "sampled")[0]["customdata"]
     }
     assert marked <= set(keys(run, *ends & ranked)) and bool(marked) == bool(ends & ranked)
-    rows = run.transitions(limit=25, iterations=span)[["source", "target"]].to_numpy()
+    rows = run.transitions(limit=20, iterations=span)[["source", "target"]].to_numpy()
     assert screen.traces("heatmap", "taken")[0]["y"] == [
         n for n, row in enumerate(rows, 1) if tuple(row) in moves
     ]
@@ -123,10 +123,12 @@ def test_box_lasso_search_and_the_table_of_samples(visit, run):
 def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
     screen = visit(run=run.info.name, focus="dag", from_source=True)
     screen.expand("[0, 0]")
+    zoom = "document.querySelector('#gf-dag').network.getScale()"
+    screen.page.wait_for_timeout(900)
+    fitted = screen.page.evaluate(zoom)
     screen.page.mouse.move(900, 200)
     screen.page.mouse.wheel(0, 200)
     screen.page.wait_for_timeout(200)
-    zoom = "document.querySelector('#gf-dag').network.getScale()"
     before = screen.page.evaluate(zoom)
     screen.expand("[1, 0]")
     assert keys(run, "[0, 1]", "[1, 1]") in screen.edges()
@@ -134,7 +136,7 @@ def test_expanding_and_collapsing_a_diamond_keeps_the_users_zoom(visit, run):
     assert screen.nodes() == set(keys(run, "[0, 0]", "[1, 0]", "[0, 1]", "[1, 1]"))
     screen.click(screen.node("[0, 1]", "less"))
     assert screen.nodes() == set(keys(run, "[0, 0]", "[1, 0]", "[0, 1]"))
-    assert screen.page.evaluate(zoom) == pytest.approx(before) and before < 1.2
+    assert screen.page.evaluate(zoom) == pytest.approx(before) and before < fitted
 
 
 def test_the_children_table_sorts_searches_and_pages(visit, load):
@@ -223,7 +225,7 @@ def test_every_setting_draws_and_downloads(visit, run):
     screen.page.locator("#gf-heatmap").get_by_text("distance 0 → distance 1").wait_for()
     screen.choose("Group by", "Not grouped")
     screen.press("next")
-    assert "#26" in screen.text("heatmap")
+    assert "#21" in screen.text("heatmap")
     tables = {view: screen.download(view, "CSV").path().read_text().splitlines() for view in VIEWS}
     assert [table[0].split(",")[0] for table in tables.values()] == [
         "iteration",
@@ -231,7 +233,7 @@ def test_every_setting_draws_and_downloads(visit, run):
         "source",
         "rank",
     ]
-    expected = run.transitions("frequency", limit=25, offset=25)
+    expected = run.transitions("frequency", limit=20, offset=20)
     assert [int(row["count"]) for row in csv.DictReader(tables["heatmap"])] == expected[
         "count"
     ].tolist()

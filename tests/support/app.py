@@ -131,7 +131,7 @@ class Screen:
         return self.page.locator(f".st-key-view-{view}" if view else ".stApp").inner_text()
 
     def press(self, key):
-        self.changing(self.page.locator(f".st-key-{key} button").click)
+        self.changing(self.page.locator(f".st-key-{key} button:visible").click)
 
     def choose(self, label, option):
         self.page.get_by_role("combobox", name=label).click()

@@ -42,8 +42,7 @@ function fill({ title, error, text, pictures = [], shelves = [], rows = [], char
   const boxes = charts.map(() => make("div", { className: "gf-chart" }));
   card.replaceChildren(
     make("strong", {}, title ?? error),
-    make("div", { className: "gf-facts" }, make("div", { className: "gf-pictures" }, ...drawn), make("table", {}, ...lines)),
-    ...shelves.map(shelf),
+    make("div", { className: "gf-facts" }, make("div", { className: "gf-pictures" }, ...drawn), make("table", {}, ...lines), make("div", {}, ...shelves.map(shelf))),
     make("p", {}, text ?? ""),
     make("div", { className: "gf-charts" }, ...boxes),
   );

@@ -12,8 +12,7 @@ let busyUntil = 0;
 const hold = (ms) => (event) => {
   if (event.target.closest?.("input, [data-testid=stSlider]")) busyUntil = Math.max(busyUntil, performance.now() + ms);
 };
-addEventListener("pointerdown", () => (isPressed = true), true);
-for (const type of ["pointerup", "pointercancel", "dragend", "contextmenu"]) addEventListener(type, () => (isPressed = false), true);
+for (const type of ["pointerdown", "pointerup", "pointermove"]) addEventListener(type, (event) => (isPressed = event.buttons > 0), true);
 addEventListener("pointermove", hold(POINTING_MS), true);
 addEventListener("keydown", (event) => (event.key === "Enter" ? (busyUntil = 0) : hold(TYPING_MS)(event)), true);
 

@@ -3,6 +3,7 @@ import { hideCard, showCard } from "./card.js";
 import { drawEnds } from "./ends.js";
 import { load, make, styled, whenThemeChanges } from "./common.js";
 
+const AXIS_PIXELS = 65;
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -80,6 +81,10 @@ export default async function (element) {
     const size = { width: plot.clientWidth, height: plot.clientHeight };
     const [data, layout] = styled(figure, size);
     for (const [axis, range] of Object.entries(zoom)) Object.assign(layout[axis], { range: [...range], autorange: false });
+    if (meta.rows) {
+      const pitch = (size.height - AXIS_PIXELS) / layout.yaxis.tickvals.length;
+      layout.yaxis.tickfont.size = Math.min(11, Math.max(8, Math.floor(pitch)));
+    }
     if (meta.ends) layout.yaxis.showticklabels = false;
     await Plotly.react(plot, data, layout, CONFIG);
     drawEnds(ends, plot, meta.ends, click);

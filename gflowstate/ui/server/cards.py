@@ -209,7 +209,7 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
                 "title": "Best objects",
                 "items": _best(scene, samples if len(samples) else reference),
             },
-            {"title": "Typical of it", "items": [shown(summary)]},
+            {"title": "Typical of this hexagon", "items": [shown(summary)]},
         ],
         "text": metrics.reward_notice(snapshot),
         "rows": rows,

@@ -13,7 +13,7 @@ from gflowstate.plots.traces import notice
 from gflowstate.queries.derived import similar_objects
 from gflowstate.ui import metrics, sparsity, widgets
 from gflowstate.ui.components import Event, to_json
-from gflowstate.ui.pictures import shown
+from gflowstate.ui.contrast import side_by_side
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
 from gflowstate.ui.trailing import Dated
@@ -86,7 +86,7 @@ def _pictures(scene: Scene, texts: list[str]) -> dict[str, dict[str, str]]:
     """None at all, unless each says more than a line of text."""
     drawn = {text: scene.snapshot.environment.render(text) for text in texts}
     if all(picture.is_svg or "\n" in picture.content.strip() for picture in drawn.values()):
-        return {text: shown(picture, lines=24) for text, picture in drawn.items()}
+        return dict(zip(drawn, side_by_side(list(drawn.values()), 12, 26), strict=True))
     return {}
 
 

@@ -97,9 +97,10 @@ class Contrast:
     """Shares of the final samples, largest difference first."""
     samples: int
     """The figures that accumulate are taken after so many samples of each run."""
+    sentences: list[str]
 
     def __str__(self) -> str:
-        return " ".join(tables.contrast_sentences(self.figures, self.a, self.b))
+        return " ".join(self.sentences)
 
 
 @dataclass(repr=False, eq=False)
@@ -307,14 +308,15 @@ class Experiment:
         examples = [(final["states"], final["log_rewards"]) for final in finals]
         describer = GuardedEnvironment(environment, examples[0][0] + examples[-1][0])
         shares = seeds.part_shares(examples, describer)
-        return Contrast(
-            a, b, figures, differences(uses, "action"), differences(shares, "part"), samples
-        )
+        actions, parts = differences(uses, "action"), differences(shares, "part")
+        sentences = tables.contrast_sentences(figures, pair.summary(**definitions))
+        return Contrast(a, b, figures, actions, parts, samples, sentences)
 
     def _at_equal_samples(self, definitions: dict[str, Any]) -> tuple[pd.DataFrame, int]:
         """A longer run would else find more modes merely by being longer."""
         summary = self.summary(**definitions).set_index("run")
-        values, samples = summary[list(FIGURES)], int(summary["samples"].min())
+        values, samples = summary[list(FIGURES)].copy(), int(summary["samples"].min())
+        values.loc[summary["on_policy"].eq(False), ["ess", "elbo", "log_z"]] = np.nan
         if summary["samples"].max() > samples:
             curves = self.run_curves(**definitions)
             runs = curves["samples"].value_counts()

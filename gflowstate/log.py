@@ -37,17 +37,6 @@ from gflowstate.queries.figures import Figures
 from gflowstate.queries.objects import Bounds, check_metric
 from gflowstate.queries.snapshot import Snapshot
 
-__all__ = [
-    "Iterations",
-    "LoggedRun",
-    "attribute_of",
-    "binned",
-    "parts_of",
-    "read_log",
-    "sample_table",
-    "similar_objects",
-]
-
 Iterations = tuple[float | None, float | None] | None
 
 

@@ -112,6 +112,9 @@ def contrast(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
 def better(figures: pd.DataFrame) -> "pd.Series[Any]":
     """For a contrast of FIGURES: "a", "b", or None if neither is."""
     signs = np.sign(figures["difference"]) * [FIGURES[name].better for name in figures.index]
+    # A collapsed policy is even on the little that it samples, which the ELBO sees through.
+    if signs.get("ess", 0) * signs.get("elbo", 0) < 0:
+        signs["ess"] = 0
     return pd.Series([{1: "a", -1: "b"}.get(sign) for sign in signs], figures.index, object)
 
 

@@ -161,7 +161,7 @@ def pareto(run: Run, x: str, y: str, iterations: Any = None) -> go.Figure:
         axes.append(Objective(objects.column_of(name), labels.label(name), name != given))
     table = run.best(None, iterations=iterations, novelty=False)
     return _standalone(
-        trade_off(table.assign(key=columns.objects[table["object"]]), *axes[:2]), run
+        trade_off(table.assign(key=columns.objects[table["object"]]), axes[0], axes[1]), run
     )
 
 

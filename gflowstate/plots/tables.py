@@ -31,6 +31,7 @@ HEADS = {
     name: name.capitalize()
     for name in ("run", "group", "runs", "verdict", "warnings", "samples", "sampling")
 }
+HEADS["target_samples"] = "Samples for L1 and JS"
 HEADS |= {name: figure.label for name, figure in FIGURES.items()}
 
 
@@ -43,6 +44,8 @@ def overview(summary: pd.DataFrame) -> pd.DataFrame:
     }
     figures = [name for name in FIGURES if summary[name].notna().any()]
     table = summary[["run", "group", "verdict", "warnings", "samples", *figures]]
+    if "l1" in figures and "target_samples" in summary:
+        table = table.assign(target_samples=summary["target_samples"].astype("Int64"))
     if (is_off := summary["on_policy"].eq(False)).any():
         table = table.assign(sampling=is_off.map({True: "off-policy", False: ""}))
     differing = {
@@ -115,7 +118,9 @@ def reasons(summary: pd.DataFrame) -> list[str]:
     return lines
 
 
-def contrast_sentences(figures: pd.DataFrame, a: str, b: str) -> list[str]:
+def contrast_sentences(figures: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
+    """`summary` has the runs of the two groups."""
+    a, b = summary["group"].unique()
     beyond = figures["beyond_spread"]
     kinds = {
         "by more than the spread between seeds": beyond.fillna(False),
@@ -130,7 +135,13 @@ def contrast_sentences(figures: pd.DataFrame, a: str, b: str) -> list[str]:
             ]
             if won:
                 lines.append(f"{name} is better on {', '.join(won)}, {words}.")
-    return lines or ["Neither is better on any figure."]
+    warned = (summary["warnings"] > 0).groupby(summary["group"], sort=False).agg(["sum", "size"])
+    warnings = [
+        f"{group} has warnings{f' in {count} of its {size} runs' if size > 1 else ''}."
+        for group, count, size in warned.itertuples()
+        if count
+    ]
+    return warnings + (lines or ["Neither is better on any figure."])
 
 
 def cell(value: Any) -> str:

@@ -78,6 +78,7 @@ def read(members: Sequence[Member], wanted: Wanted, progress: Progress = silent)
         else:
             progress("Summarising runs", place / len(members))
             found.append(_make(member.load(), wanted))
+            progress("Summarising runs", (place + 1) / len(members))
     return found
 
 

@@ -46,9 +46,9 @@ def write_report(runs: Experiment | LoggedRun, out: str | Path, **definitions: A
     check_destination(Path(out))
     experiment = runs if isinstance(runs, Experiment) else Experiment.of([runs])
     summary, sections = experiment.summary(**definitions), []
-    for place, name in enumerate(experiment.members):
-        experiment.progress("Describing runs", place / len(experiment))
+    for place, name in enumerate(experiment.members, 1):
         sections.append(_section(experiment[name]))
+        experiment.progress("Describing runs", place / len(experiment))
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
         files(__name__).joinpath("report.html").read_text("utf-8")
     )
@@ -88,7 +88,7 @@ def _contrast(experiment: Experiment, definitions: dict[str, Any]) -> dict[str, 
     return {
         "a": found.a,
         "b": found.b,
-        "sentences": tables.contrast_sentences(found.figures, found.a, found.b),
+        "sentences": found.sentences,
         "tables": {n: tables.html(tables.sides(table)) for n, table in shown.items() if len(table)},
     }
 

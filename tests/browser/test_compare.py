@@ -32,6 +32,11 @@ def test_two_groups_have_bands_a_verdict_and_exports(visit, load, tmp_path):
     screen.page.get_by_text("By group").click()
     screen.settle()
     assert r" & 3 & 3 converged & 1 $\pm$ " in downloaded(screen, "runs-tex")
+    screen.page.get_by_role("button", name="Definitions").click()
+    box = screen.page.get_by_label("Least reward of a mode")
+    box.fill("30")
+    box.press("Enter")
+    screen.page.get_by_text("Modes are objects with a reward of at least 30.").wait_for()
 
 
 def test_runs_of_different_environments_share_nothing(visit, load, tmp_path):

@@ -133,3 +133,15 @@ def test_a_report_needs_no_database_and_overwrites_no_log(tmp_path):
     assert HOSTILE in page.text and "img" not in page.tags and page.tags.count("script") == 2
     assert not (tmp_path / "home").exists()
     assert "ends in .html" in cli("report", log, "--out", log, ok=False).stderr
+
+
+def test_a_collapsed_run_is_better_on_nothing(tmp_path):
+    start = runs.exact_grid(range(60), 8, weight=lambda c: runs.grid_reward(c, 8) ** 0.9)
+    stuck = runs.exact_grid(range(60, 120), 8, weight=lambda c: 1 if c == (0, 0) else 1e-12)
+    write_log(tmp_path / "healthy.jsonl", start)
+    write_log(tmp_path / "stuck.jsonl", start + stuck)
+    experiment = read_logs(tmp_path / "*.jsonl", environment="grid")
+    assert experiment.summary()["ess"].is_monotonic_increasing
+    said = str(experiment.contrast())
+    assert said.startswith("stuck has warnings. healthy is better on ELBO")
+    assert "stuck is better" not in said

@@ -61,3 +61,21 @@ def test_links_in_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_tutorial(database, tmp_path):
+    printed = ""
+    for language, _, code in BLOCK.findall((ROOT / "docs" / "tutorial.md").read_text()):
+        if language == "text":
+            assert printed.startswith(code.strip())
+        elif language == "python":
+            assert "ess" in run_script(sys.executable, "-c", code, cwd=tmp_path)
+        for program, first, *rest in map(
+            shlex.split, code.splitlines() if language == "sh" else ()
+        ):
+            if program == "python":
+                run_script(sys.executable, ROOT / first, *rest, cwd=tmp_path)
+            elif first != "ui":
+                printed = cli(first, *rest, cwd=tmp_path).stdout
+    assert open_run("fixed").summary()["verdict"][0] == "converged"
+    assert "lr=0.02" in (tmp_path / "report.html").read_text()

@@ -3,13 +3,15 @@
 import json
 import math
 import random
+import sys
 from itertools import islice
 
 import pytest
 
 from gflowstate import Logger
 from gflowstate.demo.grid import GridTrainer
-from tests.support import cli, runs, walk, write_log
+from tests.support import ROOT, cli, runs, walk, write_log
+from tests.support.libraries import run_script
 from tests.support.strings import MOTIF, exact_strings
 
 SHAPES = [(20, 2, 1), (13, 2, 2), (32, 2, 3), (8, 3, 4), (8, 4, 5)]
@@ -355,3 +357,12 @@ def test_the_command_checks_a_log_without_java(tmp_path):
     found = json.loads(cli("diagnose", bad, "--json", env=nothing).stdout)[0]
     assert (found["kind"], found["severity"], found["parts"]) == ("reward_scale", "warning", [])
     assert not (tmp_path / "home" / "neo4j").exists()
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.02, 0.04])
+def test_a_slow_learner_is_unconverged_and_has_no_wrong_scale(logged, tmp_path, rate):
+    run_script(
+        sys.executable, ROOT / "examples" / "first_run.py", tmp_path, "--lr", rate, cwd=tmp_path
+    )
+    (found,) = logged(tmp_path).diagnose().query("severity == 'warning'").itertuples()
+    assert found.kind == "unconverged" and "High rewards are under-sampled" in found.message

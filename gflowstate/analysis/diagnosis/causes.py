@@ -27,6 +27,8 @@ DECISION_EXPLAINED = 0.25
 TIE = 0.02
 FADING = 0.7
 """An effect that has shrunk to this share of its size in the stretch before is still being learned."""
+STEADY = 1.07
+"""So is one that has shrunk by this factor twice in a row."""
 DRAWN = 300
 
 
@@ -66,11 +68,21 @@ def _is_strong(window: Window, one: Explanation, length: float) -> bool:
     if one.share < EXPLAINED or explained < EXPLAINED_NATS:
         return False
     if one.kind == "reward":
-        is_scale = one.value > LEAST_SCALE and abs(one.value - 1) > LEAST_SCALE
-        return bool(is_scale and one.details["correlation"] >= SCALE_CORRELATION)
+        return is_out_of_scale(one, window.evidence)
     if one.kind == "object":
         return abs(one.value) > 1
     return abs(one.value) >= LEAST_BIAS and one.share - length >= 0.3 * (1 - length)
+
+
+def is_out_of_scale(one: Explanation, evidence: Evidence) -> bool:
+    """Whether an explanation by the reward is clear, be it a fault or only a stage of training."""
+    matters = one.share >= EXPLAINED and np.sqrt(one.share) * evidence.spread >= EXPLAINED_NATS
+    is_power = one.value > LEAST_SCALE and abs(one.value - 1) > LEAST_SCALE
+    return bool(matters and is_power and one.details["correlation"] >= SCALE_CORRELATION)
+
+
+def _grows(values: Floats) -> bool:
+    return bool(np.all(values[1:] > STEADY * values[:-1]))
 
 
 class _Course:
@@ -89,13 +101,11 @@ class _Course:
         )
         self.first = onset(iteration, 2 * d * term - term**2)
         self.strength = statistics.ratio(*(np.bincount(window, x * term, size) for x in (d, term)))
-        final = self.rows >= evidence.final.start
-        before = ~final & (self.rows >= 2 * evidence.final.start - len(evidence.d))
-        now, earlier = (
-            statistics.ratio(d[part] @ term[part], term[part] @ term[part])
-            for part in (final, before)
-        )
-        self.is_fading = bool(now < FADING * earlier)
+        age = (len(evidence.d) - 1 - self.rows) // (len(evidence.d) - evidence.final.start)
+        sums = (np.bincount(age, x * term, 3)[:3] for x in (d, term))
+        self.lately = statistics.ratio(*sums)
+        """Its strength in the final window, and in the two as long before it."""
+        self.is_fading = bool(self.lately[0] < FADING * self.lately[1]) or _grows(self.lately)
 
     @classmethod
     def of(cls, evidence: Evidence, one: Explanation) -> "_Course":
@@ -176,7 +186,8 @@ def _scale(window: Window, one: Explanation) -> Iterator[Finding]:
     log_reward = explanations.log_rewards(evidence, every)
     with np.errstate(invalid="ignore"):
         course = _Course(evidence, every, (one.value - 1) * log_reward)
-    if course.is_fading:
+    # A slow learner goes through every power from 0 to 1.
+    if course.is_fading or (one.value < 1 and _grows(1 + (one.value - 1) * course.lately[::-1])):
         return
     message = (
         f"The policy samples R to the power {one.value:.3g}, not R, which explains "

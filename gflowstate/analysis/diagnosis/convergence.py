@@ -31,7 +31,10 @@ def findings(evidence: Evidence) -> list[Finding]:
     if named:
         return named
     if not (regression := _regression(evidence, found)):
-        return [_unconverged(evidence, found)] if evidence.is_far else []
+        is_learning = any(
+            one.kind == "reward" and causes.is_out_of_scale(one, evidence) for one in found
+        )
+        return [_unconverged(evidence, found)] if evidence.is_far or is_learning else []
     # A short run's final window may begin before the change, which blurs its cause.
     since = replace(evidence, span=(regression.first, evidence.span[1]))
     if since.final != evidence.final and not since.undecidable:
@@ -72,10 +75,10 @@ def _unconverged(evidence: Evidence, found: list[Explanation]) -> Finding:
     elif before >= 0:
         trend = f"It is not improving: the spread was {before:.2g} nats before."
         advice = "If more training does not help, try a larger network, another learning rate or more exploration."
-    off = np.abs(d - np.median(d))
-    far = rows[off > CONVERGED_SPREAD][np.argsort(-off[off > CONVERGED_SPREAD], kind="stable")]
+    off, bar = np.abs(d - np.median(d)), CONVERGED_SPREAD if evidence.is_far else spread
+    far = rows[off > bar][np.argsort(-off[off > bar], kind="stable")]
     fact = f"d spreads by {spread:.2g} nats, so a typical sample's probability is off by a factor of {times(spread)}"
-    if spread <= CONVERGED_SPREAD:
+    if spread <= CONVERGED_SPREAD and evidence.is_far:
         share = float(np.mean(d < np.median(d) - 1.5))
         fact = f"{percent(share)} of the samples are far less likely than their reward asks"
     ess = balance.effective_share(0 * rows, d, 1)[0]

@@ -31,7 +31,7 @@ LISTED_ACTIONS = 20
 
 
 def card(scene: Scene, request: Mapping[str, str]) -> Card:
-    """Raises LookupError, TypeError or ValueError for an `item` that names nothing."""
+    """Raises LookupError or ValueError for an `item` that names nothing."""
     kind, _, which = request["item"].partition(":")
     if kind == "finding":
         found = bump_chart.tokens(scene.milestones)[request["item"]]

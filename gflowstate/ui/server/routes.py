@@ -59,7 +59,7 @@ def _json(answer: Callable[[Mapping[str, str]], Any]) -> Callable[[Request], Res
             body, status = answer(request.query_params), 200
         except GFlowStateError as error:
             body, status = {"error": str(error)}, 503
-        except (LookupError, TypeError, ValueError):
+        except (LookupError, ValueError):
             body, status = {"error": "There is no such item in this range."}, 404
         return Response(to_json(body), status, {"cache-control": "no-store"}, "application/json")
 

@@ -10,7 +10,7 @@ import pytest
 
 from gflowstate.ingest.importer import import_run
 from gflowstate.ui.selection import Selection
-from tests.support import runs, walk, write_log
+from tests.support import eventually, runs, walk, write_log
 
 VIEWS = ("ranking", "projection", "dag", "heatmap")
 BOXES = "(query) => [...document.querySelectorAll(query)].map((e) => e.getBoundingClientRect().toJSON())"
@@ -212,12 +212,14 @@ def test_the_controls_work_while_a_run_grows(visit, load, name, tmp_path):
 
         page.locator(".st-key-selected button").click()
         page.get_by_role("dialog").wait_for()
-        shown = page.locator(".st-key-selected button p").inner_text()
-        page.get_by_text(shown).wait_for(state="detached")
         screen.settle()
-        assert page.get_by_role("dialog").is_visible()
+        table = page.get_by_role("dialog").element_handle()
+        shown = screen.selected
+        page.wait_for_timeout(3_500)
+        assert table.is_visible()
+        page.keyboard.press("Escape")
+        page.get_by_role("dialog").wait_for(state="detached")
+        eventually(lambda: screen.selected > shown)
     finally:
         done.set()
         trainer.join()
-    page.keyboard.press("Escape")
-    page.get_by_role("dialog").wait_for(state="detached")

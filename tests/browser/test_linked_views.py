@@ -230,7 +230,7 @@ def test_every_setting_draws_and_downloads(visit, run):
     assert [table[0].split(",")[0] for table in tables.values()] == [
         "iteration",
         "bin",
-        "source",
+        "layer",
         "rank",
     ]
     expected = run.transitions("frequency", limit=20, offset=20)

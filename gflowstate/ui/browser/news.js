@@ -6,7 +6,7 @@ const PATIENCE_MS = 15000;
 const TYPING_MS = 8000;
 const POINTING_MS = 2500;
 
-// New data replaces the range's widgets, so it waits while the user is working a control.
+// New data replaces the range's widgets and an open table, so it waits while either is in use.
 let isPressed = false;
 let busyUntil = 0;
 const hold = (ms) => (event) => {
@@ -30,7 +30,8 @@ export default function (element) {
     element.style.background = theme().background;
     // One rerun at a time, or a fast log would keep interrupting the page.
     const idle = document.querySelector(".stApp").dataset.testScriptState !== "running";
-    const isFree = idle && !isPressed && performance.now() > busyUntil;
+    const isReading = document.querySelector("[data-testid=stDialog]");
+    const isFree = idle && !isPressed && !isReading && performance.now() > busyUntil;
     if (news.stamp && news.stamp !== shown && isFree && performance.now() - askedAt > PATIENCE_MS) {
       askedAt = performance.now();
       element.send({ type: "news" });

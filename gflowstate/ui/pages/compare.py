@@ -42,7 +42,7 @@ def show(scene: Scene) -> None:
 
     every.progress = progress
     with bar:
-        listed = _listed(every)
+        listed = _listed(every, scene.settings.run)
         others = _others(scene, every)
         by_group = _kept(st.toggle, "by group", False, label="By group")
         against = _kept(
@@ -105,7 +105,8 @@ def _kept(widget: Callable[..., Any], name: str, default: Any, **options: Any) -
     return value
 
 
-def _listed(every: Experiment) -> Experiment:
+def _listed(every: Experiment, run: str) -> Experiment:
+    """The current run's group comes first."""
     hint = "Filter runs, as in lr* base"
     box = {
         "label": "Filter runs",
@@ -117,7 +118,8 @@ def _listed(every: Experiment) -> Experiment:
     names = [n for n in every.members if any(p in n or fnmatchcase(n, p) for p in patterns)]
     if not names:
         widgets.say("No run matches, so all are listed.", width="content")
-    return every.among(names or every.members)
+    own = every.group_of.get(run)
+    return every.among(sorted(names or every.members, key=lambda n: every.group_of[n] != own))
 
 
 def _others(scene: Scene, every: Experiment) -> list[str]:

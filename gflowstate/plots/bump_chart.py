@@ -62,14 +62,14 @@ def bump_chart(
     width = 26 + round(6.3 * max(map(len, names.values())))
     if pictures:
         width = max(width, 380 if enlarged else 250)
-    lit = set(samples["line"].unique())
+    sampled = set(samples["line"].unique())
     ends = [
         {
             "rank": end["rank"],
             "item": f"object:{end['key']}",
             "label": names[end["state"]],
             "picture": (pictures or {}).get(end["state"]),
-            "dim": selecting and end["line"] not in lit,
+            "dim": selecting and end["line"] not in sampled,
         }
         for end in final.to_dict("records")
     ]

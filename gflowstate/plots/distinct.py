@@ -18,7 +18,7 @@ def distinct_labels(texts: Iterable[str], length: int) -> dict[str, str]:
         alike = defaultdict(list)
         for text, label in labels.items():
             alike[label].append(text)
-        mended = {}
+        mended: dict[str, str] = {}
         for group in alike.values():
             if len(different := {lines[text] for text in group}) > 1:
                 pairs = zip(min(different), max(different), strict=False)

@@ -38,7 +38,7 @@ def column_edges(positions: Any, most: int) -> Floats:
 
 
 def column_of(edges: Floats, positions: Any) -> Ints:
-    return np.searchsorted(edges[1:-1], positions)
+    return np.asarray(np.searchsorted(edges[1:-1], positions))
 
 
 def pooled_cells(rows: int, edges: Floats, row: Ints, x: Ints, values: Floats) -> Cells:

@@ -14,8 +14,7 @@ def show(scene: Scene) -> None:
     names, chosen = scene.columns.conditions, scene.condition
     if not names:
         return
-    kind = "primary" if chosen else "secondary"
-    with st.popover("Condition", key="condition", type=kind):
+    with st.popover("Condition", key="condition", type="primary" if chosen else "secondary"):
         # The column alone, without values, filters nothing yet.
         name = next(iter(scene.settings.condition), "")
         name = name if name in names else names[0]

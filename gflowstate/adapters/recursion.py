@@ -266,7 +266,7 @@ def _add_probabilities(sample: Record, log_pf: list[float], log_pb: list[float] 
 
 def _named(tensors: Mapping[str, Any]) -> dict[str, float]:
     """`beta`, `preferences_0`, `preferences_1`; but not the network's encoding of them."""
-    named = {}
+    named: dict[str, float] = {}
     for name, tensor in tensors.items():
         if name != "encoding":
             values = tensor.flatten().tolist()

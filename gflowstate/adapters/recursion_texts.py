@@ -133,7 +133,7 @@ class FragmentTexts(MoleculeTexts):
     def edge_setting(self, graph: Any, numbers: Numbers, action: Any) -> str:
         node, other = sorted([action.source, action.target], reverse=action.attr == "dst_attach")
         name = self.node_name(graph.nodes[node]["v"])
-        return f"attach {name} by stem {action.value} at edge {numbers[node]}-{numbers[other]}"
+        return f"attach {name} at stem {action.value} of edge {numbers[node]}-{numbers[other]}"
 
     def state(self, graph: Any) -> tuple[str, Numbers]:
         fragments = dict(graph.nodes(data="v"))

@@ -144,6 +144,7 @@ def run(name, folder):
     batches = watch(trainer)
     log_training(folder / name, trainer, every=2, rollouts=ROLLOUTS.get(name, MOLECULES))
     trainer.run(QUIET)
+    trainer.terminate()  # the threads that serve its workers never rest
     return {"batches": batches, "unlogged": unlogged, "logged": fingerprint(trainer)}
 
 

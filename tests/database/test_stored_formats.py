@@ -40,6 +40,13 @@ def test_the_frozen_log_opens_whole(fresh):
     assert children.values.tolist() == [["[0, 1]", 70], ["[1, 0]", 2]]
 
 
+def test_the_frozen_log_of_format_2_opens_whole(load):
+    run = load(LOG.with_name("log-2.jsonl"))
+    assert (run.config, run.info.validation) == ({"seed": 1, "optimizer.lr": 0.01}, 2)
+    samples = run.samples()[["state", "log_pf", "on_policy", "condition.beta"]]
+    assert samples.values.tolist() == [["[0, 1]", -0.75, True, 2], ["[1, 0]", -1.75, False, 4]]
+
+
 @pytest.mark.parametrize("version", range(1, GRAPH_FORMAT + 1))
 def test_a_frozen_graph_opens_whole(database, fresh, name, version):
     thaw(database, version, name)

@@ -66,7 +66,9 @@ def listed_log_rewards(evidence: Evidence) -> Floats:
             len(evidence.objects) // 2 :
         ]
     # A constant factor leaves the target as it is.
-    return listed + float(np.median(gap[np.isfinite(gap)]) if np.isfinite(gap).any() else 0)
+    return statistics.floats(
+        listed + (np.median(gap[np.isfinite(gap)]) if np.isfinite(gap).any() else 0)
+    )
 
 
 def mismatch(evidence: Evidence) -> Iterator[Finding]:

@@ -199,10 +199,11 @@ def test_the_controls_work_while_a_run_grows(visit, load, name, tmp_path):
         screen.changing(lambda: box.press("Enter"))
         assert (screen.settings.first, screen.settings.last) == (12, None)
 
-        slider = page.get_by_test_id("stSlider").bounding_box()
-        page.get_by_test_id("stSlider").hover()
+        # During a rerun, Streamlit keeps the slider before it, hidden.
+        page.locator("[data-testid=stSlider]:visible").hover()
         screen.settle()
-        thumb = page.get_by_test_id("stSliderThumbValue").first.bounding_box()
+        slider = page.locator("[data-testid=stSlider]:visible").bounding_box()
+        thumb = page.locator("[data-testid=stSliderThumbValue]:visible").first.bounding_box()
         page.mouse.move(thumb["x"] + thumb["width"] / 2, y := thumb["y"] + thumb["height"] + 6)
         page.mouse.down()
         page.wait_for_timeout(2_600)

@@ -50,7 +50,7 @@ def network(
     for edge, label, bend, (a, b) in zip(edges, labels, bends.tolist(), links, strict=False):
         line = _edge(edge, label, scale, bend) | {"step": placed.layers[a]}
         if not bend and nodes[a]["x"] != nodes[b]["x"]:
-            line["font"] = {"vadjust": -_size(label)[1] / 2 - 3}
+            line["font"] = {"vadjust": -_size(label)[1] / 2 - 5}
         elif not bend:  # where a row turns there is little height
             line["label"] = "\n".join(textwrap.wrap(label, 2 * LABEL_LINE - 6))
         drawn.append(line)

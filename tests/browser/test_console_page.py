@@ -20,8 +20,9 @@ def test_a_draft_outlasts_the_page_and_a_result_not_its_run(visit, load):
     screen.settle()
     assert (query.input_value(), parameters.input_value()) == (draft[0] + " // unsent", draft[1])
 
+    query.fill(draft[0])
     page.get_by_role("button", name="Run").click()
-    page.get_by_role("gridcell", name="1.87e-16").wait_for(state="attached")
+    page.locator("canvas td", has_text="1.87e-16").wait_for(state="attached")
     for way, count in (("through", 2), ("ending in", 1)):
         screen.changing(page.get_by_role("button", name=f"trajectories {way} these states").click)
         assert screen.selected == count

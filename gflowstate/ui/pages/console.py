@@ -62,7 +62,11 @@ def show(scene: Scene) -> None:
 
     def submit() -> None:
         _keep(state["cypher"], state["parameters"])
-        state.update(answer=_ask(scene, state["cypher"], state["parameters"]), answered=graph)
+        state["asked"] = state["cypher"], state["parameters"]
+
+    # Not in the callback: a rerun that interrupts the query would lose the click.
+    if asked := state.get("asked"):
+        state.update(answer=_ask(scene, *asked), answered=graph, asked=None)
 
     if not scene.snapshot.info.complete:
         scene.problems.append(examples.INCOMPLETE)

@@ -57,6 +57,10 @@ def show(scene: Scene) -> None:
     notes = [_subject(scene, len(ranks)), "" if drawn.shows_best(scene) and ranks else outline.note]
     if graph is not scene.snapshot:
         notes.append(MERGED)
+    if scene.condition and drawn.room(scene) is None:
+        notes.append("From the source, the samples of all conditions count.")
+    elif scene.condition and drawn.shows_best(scene):
+        notes.append(f"These are the best {scene.selection_name}.")
     with options:
         widgets.download_csv("dag", lambda: _table(scene, drawing))
         widgets.download(

@@ -11,7 +11,7 @@ const ANIMATED_NODES = 400;
 export default async function (element) {
   await load("vis.js");
   const canvas = make("div", { className: "gf-canvas" });
-  const legend = make("div", { className: "gf-legend" });
+  const legend = make("div", { className: "gf-legend", style: "max-width: calc(100% - 52px)" });
   const notice = make("div", { className: "gf-notice" });
   const fit = make("button", { className: "gf-fit" }, "Fit");
   const table = childrenTable((event) => element.send(event));

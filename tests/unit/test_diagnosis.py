@@ -366,3 +366,10 @@ def test_a_slow_learner_is_unconverged_and_has_no_wrong_scale(logged, tmp_path, 
     )
     (found,) = logged(tmp_path).diagnose().query("severity == 'warning'").itertuples()
     assert found.kind == "unconverged" and "High rewards are under-sampled" in found.message
+
+
+@pytest.mark.parametrize("flags", [{}, {"on_policy": False}])
+def test_finding_a_motif_late_is_no_regression(logged, flags):
+    stuck = exact_strings(range(120), bias=lambda text, c: -30 * (text[-2:] + c == "BAD"), bonus=0)
+    learning = exact_strings(range(120, 150), bonus=1.5)
+    assert "regression" not in kinds(logged([r | flags for r in stuck + learning]))

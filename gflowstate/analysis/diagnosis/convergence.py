@@ -69,9 +69,13 @@ def _unconverged(evidence: Evidence, found: list[Explanation]) -> Finding:
     before = (
         evidence.spread_in(slice(max(0, 2 * start - len(evidence.d)), start)) if start else np.nan
     )
+    late = evidence.levels[evidence.window[start] :]
+    gained = np.median(evidence.levels[-2 * len(late) :][: len(late)]) - np.median(late)
     trend, advice = "", "Train longer."
     if spread < (1 - TREND) * before:
         trend = f"It is still improving, from {before:.2g} nats."
+    elif not evidence.columns.conditions and gained > LOST_NATS / 2:
+        trend = f"It is still finding more of the reward: the mean of −d rose by {gained:.2g} nats."
     elif before >= 0:
         trend = f"It is not improving: the spread was {before:.2g} nats before."
         advice = "If more training does not help, try a larger network, another learning rate or more exploration."
@@ -150,10 +154,7 @@ def _regression(evidence: Evidence, found: list[Explanation]) -> Finding | None:
     """The earliest sharp change after which the run never came back to what it had reached."""
     spreads, levels, edges = evidence.spreads, evidence.levels, evidence.edges
     level_counts = not evidence.columns.conditions and not evidence.variation.noise
-    on_policy, final_level = (
-        evidence.sampling.on_policy is not False,
-        np.median(evidence.d[evidence.judged]),
-    )
+    final_level = np.median(evidence.d[evidence.judged])
     changes = {}
     for at in range(min(STRETCH, max(1, len(spreads) // 4)), len(spreads)):
         before = slice(max(0, at - STRETCH), at)
@@ -162,7 +163,7 @@ def _regression(evidence: Evidence, found: list[Explanation]) -> Finding | None:
             np.median(spreads[at:]) > WORSE_FACTOR * spread < evidence.spread and evidence.is_far
         )
         # Finding a new mode makes d uneven too, but it lowers d, and is no step back.
-        worse &= not (on_policy and level_counts and final_level < level - 0.1)
+        worse &= not (level_counts and min(final_level, np.median(levels[at:])) < level - 0.1)
         worse &= bool(np.all(spreads[at:] > 1.2 * spread))
         lost = bool(level_counts and spread < CONVERGED_SPREAD and final_level > level + LOST_NATS)
         lost &= bool(np.all(levels[at:] > level + LOST_NATS / 2))

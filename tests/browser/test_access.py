@@ -228,4 +228,4 @@ def test_settings_survive_their_url():
 @given(st.dictionaries(st.sampled_from(list(vars(Settings()))), st.text() | st.integers().map(str)))
 def test_any_url_gives_valid_settings(parameters):
     settings = Settings.of(parameters)
-    assert Settings.of(settings.parameters()) == settings and 1 <= settings.top <= 100
+    assert Settings.of(settings.parameters()) == settings and settings.top in (None, *range(1, 101))

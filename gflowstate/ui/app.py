@@ -132,7 +132,7 @@ def _range(scene: Scene) -> None:
         start, end = min(start, high), max(end, low)
         update(first=start if start > low else None, last=end if end < high else None, offset=0)
 
-    def box(name: str, value: int, on_change: Callable[[int | None], None]) -> None:
+    def box(name: str, value: int, limit: int, on_change: Callable[[int | None], None]) -> None:
         # With limits or a value that grow with a live run, it would lose what is being typed.
         widgets.bound(
             st.number_input,
@@ -141,13 +141,13 @@ def _range(scene: Scene) -> None:
             on_change,
             label=f"{name.capitalize()} iteration",
             label_visibility="collapsed",
-            placeholder=str(value),
+            placeholder=str(limit),
             step=1,
             width=max(58, 22 + 8 * len(str(high))),
         )
 
     widgets.say("Iterations", "label", width="content")
-    box("first", first, lambda new: move(new, current().last))
+    box("first", first, low, lambda new: move(new, current().last))
     if low < high:
         widgets.bound(
             st.slider,
@@ -159,7 +159,7 @@ def _range(scene: Scene) -> None:
             min_value=low,
             max_value=high,
         )
-    box("last", last, lambda new: move(current().first, new))
+    box("last", last, high, lambda new: move(current().first, new))
     st.button(
         "All",
         key="whole",

@@ -46,7 +46,7 @@ def typical(column: "pd.Series[Any]", group: Ints) -> "pd.Series[Any]":
     counts = column.groupby([group, column], observed=True).size().sort_values(kind="stable")
     pairs = counts.index.to_frame(index=False).set_axis(["group", "value"], axis=1)
     last = pairs.drop_duplicates("group", keep="last").set_index("group")
-    return last["value"].astype(str).rename(column.name)
+    return pd.Series(last["value"].astype(str), name=column.name)
 
 
 def applies(columns: Columns, condition: tuple[str, ...]) -> bool:

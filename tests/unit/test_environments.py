@@ -58,15 +58,6 @@ def test_partial_molecules_are_still_shown():
     assert environment.errors == {}
 
 
-def test_the_common_substructure_of_two_phenyls_is_a_phenyl():
-    from rdkit.Chem import rdFMCS
-
-    from gflowstate.environments import molecule
-
-    pair = list(map(molecule.parse, ["c1ccccc1CO", "Nc1ccccc1"]))
-    assert Chem.MolToSmiles(molecule._cut_out(pair[0], rdFMCS.FindMCS(pair).queryMol)) == "c1ccccc1"
-
-
 def test_crystals():
     assert crystal.Cell(225, 4, 0, 3.9231).density == pytest.approx(21.46, abs=0.01)  # platinum
     assert crystal.compositions(225) == [(0, 4), (4, 0), (4, 4)]

@@ -77,7 +77,8 @@ def relative(values: Floats, conditions: pd.DataFrame) -> Floats:
 
     Conditions that recur have their mean. Numbers that hardly recur have a smooth curve.
     """
-    known = np.isfinite(values)
+    if not (known := np.isfinite(values)).any():
+        return values
     rest, codes = np.where(known, np.nan, values), condition_codes(conditions[known])
     numbers = conditions[known].select_dtypes("number")
     if numbers.shape[1] and SAMPLES_PER_GROUP * (codes.max(initial=0) + 1) > known.sum():

@@ -199,7 +199,7 @@ def test_an_environments_svg_cannot_run_script_and_its_error_is_shown_once(visit
         "transition:-1",
         "transition:99999",
         "transition:1:2",
-        "edge:1",
+        "edge:99999",
         "finding:x",
         "os:system",
     ],

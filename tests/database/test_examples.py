@@ -69,7 +69,7 @@ def test_the_tutorial(database, tmp_path):
         if language == "text":
             assert printed.startswith(code.strip())
         elif language == "python":
-            assert "ess" in run_script(sys.executable, "-c", code, cwd=tmp_path)
+            assert "lr=1 is better" in run_script(sys.executable, "-c", code, cwd=tmp_path)
         for program, first, *rest in map(
             shlex.split, code.splitlines() if language == "sh" else ()
         ):

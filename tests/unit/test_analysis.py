@@ -6,6 +6,7 @@ from itertools import product
 from statistics import fmean, median
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support import naive, runs, walk
@@ -164,3 +165,25 @@ def test_rewards_beyond_a_floats_range_are_not_left_out(logged):
 def test_each_form_of_the_reward_ranks_by_itself(logged):
     run = logged([walk("sa", reward=2, log_reward=-5), walk("sb", reward=1, log_reward=3)])
     assert [run.ranking(metric)["state"][0] for metric in ("reward", "log_reward")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_every_method_answers_whatever_a_log_lacks(logged, seed):
+    rng = np.random.default_rng(seed)
+    lacking = {f for f in ("log_pf", "log_pb", "actions", "loss") if rng.random() < 0.3}
+    extras = [
+        lambda: {},
+        lambda: {"condition": {"beta": rng.random()}},
+        lambda: {"condition": rng.choice(["hot", "cold"]), "on_policy": False},
+        lambda: {"log_reward": rng.choice([-math.inf, 800.0, 0.0])},
+    ][seed % 4]
+    exact = exact_strings(
+        range(rng.choice([1, 3, 40])), int(rng.choice([1, 5])), rng.choice([1, 8])
+    )
+    records = [{f: x for f, x in r.items() if f not in lacking} | extras() for r in exact]
+    run = logged(records, environment="sequence")
+    for method in (run.actions, run.parts, run.decisions, run.diagnose, run.best, run.curves):
+        assert isinstance(method(), pd.DataFrame)
+    assert run.health()["samples"].sum() == run.groups("length")["samples"].sum() == len(records)
+    if lacking & {"log_pf", "log_pb"}:
+        assert run.summary()["verdict"][0] == "unknown"

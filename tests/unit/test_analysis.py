@@ -172,7 +172,7 @@ def test_every_method_answers_whatever_a_log_lacks(logged, seed):
     rng = np.random.default_rng(seed)
     lacking = {f for f in ("log_pf", "log_pb", "actions", "loss") if rng.random() < 0.3}
     extras = [
-        lambda: {},
+        dict,
         lambda: {"condition": {"beta": rng.random()}},
         lambda: {"condition": rng.choice(["hot", "cold"]), "on_policy": False},
         lambda: {"log_reward": rng.choice([-math.inf, 800.0, 0.0])},

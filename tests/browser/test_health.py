@@ -28,7 +28,7 @@ def selected_numbers(screen):
         screen.page.get_by_role("dialog").get_by_test_id("stDownloadButton").locator(
             "button"
         ).click()
-    screen.page.keyboard.press("Escape")
+    screen.page.get_by_role("dialog").get_by_role("button", name="Close").click()
     screen.page.get_by_role("dialog").wait_for(state="hidden")
     return [int(line.split(",")[0]) for line in started.value.path().read_text().splitlines()[1:]]
 

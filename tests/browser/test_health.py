@@ -127,7 +127,7 @@ def test_a_live_run_keeps_its_pictures_and_a_link_its_samples(visit, load, name,
     import_run(write_log(log, stuck()[800:], "a"), name)
     screen.page.get_by_text("3,200 samples, iterations 0 to 199").wait_for()
     assert screen.page.evaluate("[kept(), gaps]") == [True, 0]
-    linked.page.locator('[aria-label="Last iteration"][max="199"]').wait_for()
+    linked.page.locator('[aria-label="Last iteration"][placeholder="199"]').wait_for()
     linked.settle()
     assert linked.selected == len(warning.samples)
 

@@ -21,7 +21,7 @@ def thaw(database, version, name, **changes):
         if "data" in properties:  # a block's name is its own
             renamed["name"] = properties["name"]
         if "info" in renamed:
-            info = json.loads(renamed["info"])
+            info = json.loads(renamed["info"].replace(properties["name"], name))
             renamed["info"] = json.dumps({key: own.get(key, x) for key, x in info.items()})
         query += " SET x = $properties RETURN elementId(x) AS id"
         return cypher(database, query, properties=renamed, **parameters)[0]["id"]

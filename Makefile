@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench faults screenshots
+.PHONY: demo test soak lint bench faults screenshots
 
 demo: .venv/installed
 	$(BIN)/gflowstate demo $(ARGS)
@@ -10,6 +10,9 @@ test: .venv/installed-dev
 	@command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
 	$(BIN)/pytest $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/pytest -m soak $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

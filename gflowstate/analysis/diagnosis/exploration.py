@@ -125,7 +125,7 @@ def discoveries(evidence: Evidence, modes: list[Mode]) -> Iterator[Finding]:
             states=states,
             parts=[] if states else [mode.name],
             exhibit=evidence.curve(
-                "Share of samples", {"the mode" if states else mode.name: shares}
+                "Share of samples", {states[0] if states else mode.name: shares}
             ),
         )
 

@@ -9,7 +9,13 @@ demo: .venv/installed
 test: .venv/installed-dev
 	@command -v chromium || command -v chromium-browser || command -v google-chrome \
 		|| $(BIN)/playwright install chromium || echo "No Chromium: browser tests will be skipped."
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest tests/unit
+	$(BIN)/pytest tests/database
+	$(BIN)/pytest tests/browser
+endif
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak $(ARGS)

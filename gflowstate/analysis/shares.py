@@ -13,6 +13,7 @@ WINDOW_SAMPLES = 100
 END_SHARE = 0.1
 STARTS = (0, 0.25, 0.5, 0.7, 0.85)
 """The shares of the samples that may be left out, from the first on, to estimate the target."""
+MISSED_NATS = 1.0
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,16 @@ def targets(iteration: Ints, d: Floats, rows: Ints, group: Ints, size: int) -> F
     squares = [np.nansum(statistics.shares(-some) ** 2) or np.inf for some in stretches]
     if min(squares) > 1 / balance.CARRYING_SAMPLES:
         return np.full(size, np.nan)
-    return balance.target_shares(stretches[int(np.argmin(squares))], rows, group, size)
+    steadiest = stretches[int(np.argmin(squares))]
+    if _misses_reward(iteration, d, steadiest):
+        return np.full(size, np.nan)
+    return balance.target_shares(steadiest, rows, group, size)
+
+
+def _misses_reward(iteration: Ints, d: Floats, stretch: Floats) -> bool:
+    """A collapsed policy has even weights, but its Z is below what an earlier window proves."""
+    order = np.argsort(iteration, kind="stable")
+    known = d[order][np.isfinite(d[order])]
+    windows = np.array_split(known, np.clip(len(known) // WINDOW_SAMPLES, 1, WINDOWS))
+    log_z = statistics.log_mean_exp(np.zeros(len(d), np.int64), -stretch, 1)[0]
+    return bool(log_z < max(-window.mean() for window in windows) - MISSED_NATS)

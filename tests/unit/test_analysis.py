@@ -187,3 +187,10 @@ def test_every_method_answers_whatever_a_log_lacks(logged, seed):
     assert run.health()["samples"].sum() == run.groups("length")["samples"].sum() == len(records)
     if lacking & {"log_pf", "log_pb"}:
         assert run.summary()["verdict"][0] == "unknown"
+
+
+def test_a_collapsed_policy_is_not_taken_for_the_target(logged):
+    stuck = runs.exact_grid(range(50, 150), 8, weight=lambda cell: 1 if cell == (0, 0) else 1e-12)
+    run = logged(runs.exact_grid(range(50), 8) + stuck, environment="grid")
+    assert run.groups("coordinate 1")["target_share"].isna().all()
+    assert run.groups("coordinate 1", (0, 49))["target_share"].sum() > 0.9

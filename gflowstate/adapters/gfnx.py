@@ -63,6 +63,7 @@ def log_trajectories(
             f"log_trajectories needs TrajectoryData, not {type(trajectories).__name__}. Pass the "
             "first result of forward_rollout."
         )
+    trajectories = trajectories.replace(action=_of_one_run()(trajectories.action))
     known = {"library": "gfnx", "env": described(env), "reward": described(env.reward_module)}
     configs = {"adapter": known}, None if config is None else settings(config)
     # A key of its own, so that training's are neither used nor split.
@@ -101,6 +102,21 @@ def log_trajectories(
         jax.lax.cond(iteration % every == 0, record, lambda: None)
     else:
         record()
+
+
+@cache
+def _of_one_run() -> Any:
+    """The identity, except under `vmap`, whose runs would all be written to one log."""
+    identity = import_module("jax.custom_batching").custom_vmap(lambda array: array)
+
+    def refuse(*_: Any) -> None:
+        raise InputError(
+            "log_trajectories cannot tell apart the runs of a vmap. Train each run in a call of "
+            "its own, with a folder of its own."
+        )
+
+    identity.def_vmap(refuse)
+    return identity
 
 
 @cache

@@ -14,7 +14,7 @@ from typing import Any
 
 from gflowstate.adapters.hooks import flush_after, settings_without
 from gflowstate.adapters.recursion_texts import texts_for
-from gflowstate.adapters.shared import Destination, due, logger_for, undisturbed
+from gflowstate.adapters.shared import Destination, due, is_a, logger_for, undisturbed, warn_once
 from gflowstate.environments import exact
 from gflowstate.errors import InputError, shorten
 from gflowstate.logger.logger import Logger
@@ -157,6 +157,11 @@ class _Recorder:
                 sample["loss"] = terms["traj_losses"][number]
                 sample["metrics"]["log_z"] = terms["log_Z"][number]
         else:
+            if is_a(self.trainer.algo, "TrajectoryBalance"):
+                warn_once(
+                    "log_pb, the loss and log Z are not logged, since compute_batch_losses lacks "
+                    f"one of the variables {', '.join(sorted(LOSS_TERMS))}."
+                )
             for sample, log_pf in zip(samples, self._log_pf(described.trajectories), strict=True):
                 _add_probabilities(sample, log_pf, None)
         for sample in samples:

@@ -1,11 +1,13 @@
 """What every adapter needs. No library is imported: whoever calls an adapter has done so."""
 
+import logging
 import math
 import os
 import random
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 from weakref import WeakSet
 
@@ -71,6 +73,11 @@ def described(component: Any) -> Record:
         and name not in ("training", "debug")
     }
     return plain | {"class": type(component).__name__}
+
+
+@cache
+def warn_once(message: str) -> None:
+    logging.getLogger("gflowstate").warning("GFlowState: %s", message)
 
 
 def is_a(value: Any, *names: str) -> bool:

@@ -1,10 +1,8 @@
 """Logs torchgfn's `Trajectories`. Tensors are (time, batch) unless they say otherwise."""
 
-import logging
 import sys
 from collections.abc import Callable, Mapping
 from copy import copy
-from functools import cache
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -18,6 +16,7 @@ from gflowstate.adapters.shared import (
     is_a,
     logger_at,
     undisturbed,
+    warn_once,
 )
 from gflowstate.errors import InputError
 from gflowstate.logger.records import Record
@@ -200,17 +199,9 @@ def _loss(gflownet: Any, batch: Any) -> Any:
             len(batch) / len(losses)
         )
     except Exception as error:  # a subclass may ask for anything, and training must go on
-        _warn_once(type(gflownet).__name__, type(error).__name__)
+        cause = f"{type(gflownet).__name__}.loss raised {type(error).__name__}"
+        warn_once(f"no loss is logged, since {cause}. Pass loss= to log_trajectories.")
         return None
-
-
-@cache
-def _warn_once(model: str, error: str) -> None:
-    logging.getLogger("gflowstate").warning(
-        "GFlowState: no loss is logged, since %s.loss raised %s. Pass loss= to log_trajectories.",
-        model,
-        error,
-    )
 
 
 def _condition(batch: Any) -> Any:

@@ -4,7 +4,6 @@ import atexit
 import json
 import os
 import secrets
-import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +17,6 @@ from gflowstate.logger.log_file import LogFile, clock
 from gflowstate.logger.records import FieldError, Record
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_IMPORTED_BY = os.getpid()
 Self = TypeVar("Self", bound="Logger")
 
 
@@ -35,12 +33,6 @@ def header(environment: str | None, config: Any = None) -> Record:
         "environment": environment if named else None,
         "config": None if config is None else records.settings(config),
     }
-
-
-def _in_worker() -> bool:
-    """Whether this process may end without running exit handlers, as forks and pools do."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    return os.getpid() != _IMPORTED_BY or bool(multiprocessing and multiprocessing.parent_process())
 
 
 class Logger:
@@ -212,7 +204,7 @@ class Logger:
             raise FieldError("states", f"makes a record of over {limits.RECORD_BYTES >> 20} MB")
         file = self._open_file()
         file.write(lines)
-        if self._is_copy or _in_worker():
+        if self._is_copy or process.is_worker():
             file.flush()
 
     def _open_file(self) -> LogFile:

@@ -18,6 +18,7 @@ from gflowstate import Environment, Logger
 from gflowstate.adapters.gfnx import log_trajectories
 
 jax.config.update("jax_disable_most_optimizations", True)  # compiling is most of the time
+jax.config.update("jax_num_cpu_devices", 2)
 found = {}
 KEY = jax.random.PRNGKey(0)
 LOG_Z = 1.5
@@ -105,6 +106,26 @@ def without_jit():
     ).tolist()
 
 
+def several_runs():
+    env_params, policy_fn, weights = setting(grid)
+    arguments = policy_fn, (weights, 0.0), grid, env_params
+
+    def train(key):
+        def step(iteration, _):
+            data, _ = utils.forward_rollout(key, 4, *arguments)
+            log_trajectories("mapped", iteration, data, *arguments, every=2)
+
+        jax.lax.fori_loop(0, 2, step, None)
+
+    found["mapped"] = []
+    for mapped in (jax.vmap(train), jax.vmap(jax.jit(train)), jax.pmap(train)):
+        try:
+            mapped(jax.random.split(KEY))
+        except ValueError as error:
+            found["mapped"].append(str(error))
+    found["mapped folder"] = Path("mapped").exists()
+
+
 def arrays():
     text = Environment().to_text
     wide = jnp.zeros(5_000)
@@ -147,6 +168,7 @@ case("dags", gfnx.DAGEnvironment(scores, 3))
 species = jnp.array([[1, 2, 4], [1, 2, 8], [2, 2, 4], [8, 1, 4]], dtype=jnp.uint8)
 case("trees", gfnx.PhyloTreeEnvironment(gfnx.PhyloTreeRewardModule(4), species))
 without_jit()
+several_runs()
 arrays()
 example(sys.argv[1])
 Path("found.json").write_text(json.dumps(found))

@@ -9,12 +9,14 @@ import json
 import logging
 import random
 import sys
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import torch
 from gflownet.algo.flow_matching import FlowMatching
+from gflownet.algo.trajectory_balance import TrajectoryBalance
 from gflownet.config import Config, init_empty
 from gflownet.envs.frag_mol_env import FragMolBuildingEnvContext
 from gflownet.envs.graph_building_env import GraphBuildingEnv
@@ -195,6 +197,17 @@ def refusal(scenario, folder, **arguments):
         return str(error)
 
 
+def warnings_with_a_renamed_variable(folder):
+    loss, handler = TrajectoryBalance.compute_batch_losses, BufferingHandler(100)
+    names = tuple(name.replace("log_p_B", "backward") for name in loss.__code__.co_varnames)
+    loss.__code__ = loss.__code__.replace(co_varnames=names)
+    logging.getLogger("gflowstate").addHandler(handler)
+    trainer = trainer_for(Fragments, TINY, folder / "plain")
+    log_training(folder / "renamed", trainer)
+    trainer.run(QUIET)
+    return [record.getMessage() for record in handler.buffer]
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     folder = Path(sys.argv[1])
@@ -210,4 +223,5 @@ if __name__ == "__main__":
         refusal("sequences", folder, rollouts=["abc"]),
         refusal("fragments", folder, every=0),
     ]
+    results["warnings"] = warnings_with_a_renamed_variable(folder)
     (folder / "results.json").write_text(json.dumps(results))

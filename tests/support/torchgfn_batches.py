@@ -17,6 +17,7 @@ from gfn.gym.helpers import box_cartesian_utils as box
 from gfn.preprocessors import IdentityPreprocessor, KHotPreprocessor
 from gfn.samplers import Sampler
 from gfn.utils.modules import MLP, GraphActionGNN
+from gfn.utils.prob_calculations import get_trajectory_pfs
 
 from gflowstate import Environment, Logger, log_trajectories
 
@@ -61,6 +62,9 @@ def case(name, env, model, explore=EXPLORE, walks=False, heat=None):
     for iteration, batch in enumerate(batches):
         log_trajectories(name, iteration, model, batch, rollouts=None if iteration else objects)
     found[name] = {"loss": [model.loss_from_trajectories(env, batch).item() for batch in batches]}
+    if hasattr(model, "pf"):
+        trained = get_trajectory_pfs(model.pf, fresh)
+        found[name]["sampling gap"] = (fresh.log_probs - trained).abs().max().item()
     if hasattr(model, "logZ"):
         found[name]["residuals"] = [value for batch in batches for value in residuals(model, batch)]
     return batches

@@ -98,6 +98,12 @@ def test_an_omegaconf_config_is_resolved_but_for_the_environment(cases):
     assert config["adapter.env.side"] == 6
 
 
+def test_mapped_runs_are_refused_and_not_pooled(cases):
+    plain, compiled, parallel = cases.found["mapped"]
+    assert "runs of a vmap" in plain and plain == compiled
+    assert "ordered effects" in parallel.lower() and not cases.found["mapped folder"]
+
+
 def test_arrays_have_exact_texts(cases):
     assert cases.found["texts"] == libraries.EXACT_TEXTS
 

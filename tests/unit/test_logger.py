@@ -281,8 +281,9 @@ if __name__ == "__main__":
         with multiprocessing.get_context("fork").Pool(2) as pool:  # which ends them by a signal
             pool.map(own, [folder] * 2)
         sys.exit()
-    from gflowstate import Logger
-    if case == "fork":
+    if case != "fork, then import":
+        from gflowstate import Logger
+    if case.startswith("fork"):
         for _ in range(2):
             if os.fork() == 0:
                 own(folder)
@@ -295,11 +296,11 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.parametrize("case", ["pool", "fork", "instance", "file"])
+@pytest.mark.parametrize("case", ["pool", "fork", "fork, then import", "instance", "file"])
 def test_workers_that_never_close_their_logger_lose_nothing(tmp_path, case):
     (tmp_path / "job.py").write_text(WORKERS)
     subprocess.run([sys.executable, tmp_path / "job.py", tmp_path / "log", case], check=True)
-    state = "['a', 'b']" if case in ("pool", "fork") else "a-b"
+    state = "a-b" if case in ("instance", "file") else "['a', 'b']"
     assert [record["states"] for record in logged(tmp_path / "log")] == [[state]] * 200
 
 

@@ -180,3 +180,10 @@ def test_wrong_arguments_are_refused_before_training(trained):
     for message, cause in zip(results["refusals"], causes, strict=True):
         assert cause in message
     assert not (folder / "refused").exists()
+
+
+def test_a_loss_whose_terms_cannot_be_read_is_reported_once(trained):
+    folder, results = trained("recursion")
+    (warning,) = results["warnings"]
+    samples = read_log(folder / "renamed").samples()
+    assert "log_p_B" in warning and samples["log_pb"].isna().all() and (samples["log_pf"] < 0).all()

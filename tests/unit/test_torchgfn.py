@@ -38,11 +38,13 @@ def test_the_mean_loss_is_torchgfns_own(cases, case):
     assert means.tolist() == approx(cases.found[case]["loss"], rel=1e-4)
 
 
-# torchgfn's probability of an edge depends on the largest graph that is evaluated with it.
-@pytest.mark.parametrize("case", [case for case in ENVIRONMENTS if case != "graphs"])
-def test_exploration_is_noticed_and_replay_is_never_on_policy(cases, case):
+@pytest.mark.parametrize("case", ENVIRONMENTS)
+def test_samples_are_on_policy_if_they_were_drawn_with_the_probabilities_of_the_loss(cases, case):
     fresh, exploring, (_, replayed) = libraries.on_policy(cases.records(case))
-    assert (fresh, exploring) == ((0, True), (1, False)) and not replayed
+    # torchgfn's probability of an edge depends on the largest graph that is evaluated with it.
+    gap = cases.found[case]["sampling gap"]
+    assert gap > 0.01 if case == "graphs" else gap < 1e-4
+    assert (fresh, exploring) == ((0, case != "graphs"), (1, False)) and not replayed
 
 
 @pytest.mark.parametrize("case", sorted({*ENVIRONMENTS, *BALANCED, *OTHERS} - {"graphs"}))

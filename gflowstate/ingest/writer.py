@@ -26,6 +26,7 @@ TRANSACTION_WEIGHT = 2_500
 """A node or relationship weighs 1, and as much again for this many list entries or characters."""
 ENTRIES, CHARACTERS = 25, 400
 WRITERS = 2
+BRANCH_STEPS = 3
 SAMPLE_PROPERTIES = ("iteration", "reward", "log_reward", "loss", "log_pf", "log_pb")
 
 
@@ -78,7 +79,8 @@ class _Plan:
 
         states = np.flatnonzero(columns.visited(len(columns.iteration)) & ~columns.visited(graphed))
         lengths = pc.binary_length(columns.tables["states"]["text"]).to_numpy()
-        state_parts = batches(states, 1 + lengths[states] / CHARACTERS, limit)
+        states = _by_branch(columns, samples, states)
+        state_parts = list(map(np.sort, batches(states, 1 + lengths[states] / CHARACTERS, limit)))
         # Most of a sparse run is new states in a row. Each is created with one rare move into it
         # from the same transaction, which then has nothing to look up.
         part_of = np.full(len(lengths), -1, np.int32)
@@ -165,6 +167,18 @@ class _Plan:
             "label_starts": (starts - starts[0]).tolist(),
             "further": pa.table(further).to_pylist(),
         }
+
+
+def _by_branch(columns: Columns, samples: Ints, states: Ints) -> Ints:
+    """The states, with those of trajectories that start alike side by side."""
+    start, steps = columns.first_steps[samples[0]], columns.steps.transition
+    if start == len(steps):
+        return states
+    firsts = columns.first_steps[samples] + np.arange(BRANCH_STEPS)[::-1, None]
+    rank = np.argsort(np.lexsort(steps[np.minimum(firsts, len(steps) - 1)])).astype(np.int32)
+    place = np.zeros(columns.size("states") + 1, np.int32)  # the last one is for stops
+    place[columns.transitions.target[steps[start:]]] = np.repeat(rank, columns.step_counts[samples])
+    return states[np.argsort(place[states], kind="stable")]
 
 
 def _property(column: str) -> str:

@@ -5,5 +5,4 @@ CREATE INDEX gflowstate_state IF NOT EXISTS FOR (s:State) ON (s.graph, s.key);
 CREATE INDEX gflowstate_state_run IF NOT EXISTS FOR (s:State) ON (s.run);
 CREATE INDEX gflowstate_sample IF NOT EXISTS FOR (s:Sample) ON (s.graph, s.id);
 CREATE INDEX gflowstate_sample_run IF NOT EXISTS FOR (s:Sample) ON (s.run);
-CREATE INDEX gflowstate_sample_id IF NOT EXISTS FOR (s:Sample) ON (s.run, s.id);
 CREATE INDEX gflowstate_block_name IF NOT EXISTS FOR (b:GFlowBlock) ON (b.graph, b.name)

@@ -210,6 +210,10 @@ class LocalServer:
             f"-Xmx{heap // MIB}m",
             f"-Xms{heap // MIB}m",
             "-XX:+UseParallelGC",
+            # Deeper inlining gains little, and compiling it is a fifth of a new server's first import.
+            "-XX:MaxInlineLevel=6",
+            "-XX:FreqInlineSize=100",
+            "-XX:InlineSmallCode=1000",
             "-XX:+IgnoreUnrecognizedVMOptions",  # only Linux has the next one
             "-XX:+UseTransparentHugePages",
             "-XX:+ExitOnOutOfMemoryError",
@@ -296,9 +300,14 @@ server.http.enabled=false
 server.memory.pagecache.size={page_cache // MIB}m
 dbms.usage_report.enabled=false
 dbms.security.allow_csv_import_from_file_urls=false
+db.store.files.preallocate=false
 db.tx_log.preallocate=false
 db.tx_log.rotation.size=64m
 db.tx_log.rotation.retention_policy=keep_none
+# Transaction logs are as large as the graph, and stay until the next checkpoint.
+db.checkpoint.interval.time=5m
+# Each sampling reads a whole index, and by default an import sets one off every ten seconds.
+db.index_sampling.update_percentage=100
 db.transaction.monitor.check.interval=500ms
 # Otherwise a query is planned again, for up to a second, when a list or text changes its length.
 internal.cypher.use_parameter_size=false

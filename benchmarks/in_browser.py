@@ -10,6 +10,9 @@ from gflowstate import open_run
 from tests.support.app import SETTLED, App, Screen
 
 FIRST_PAGE = "First full page, new app process"
+AWAITED = """() => /Counting…|not ready yet|(?<![\\d,])0 samples selected/.test(
+    document.querySelector('.stApp').textContent)"""
+"""A page says so while its content is computed in the background."""
 STOPWATCH = """() => {
     if (window.stopwatch) return;
     window.stopwatch = {};
@@ -27,7 +30,10 @@ def timed(screen: Screen, action: Callable[[], object]) -> float:
     """By the page's own clock. Polling would take a pause between two drawings for the end."""
     screen.page.evaluate(STOPWATCH)
     screen.changing(action)
-    screen.page.wait_for_function(f"() => ({SETTLED})() && performance.now() - stopwatch.end > 500")
+    is_quiet = "performance.now() - stopwatch.end > 500"
+    screen.page.wait_for_function(
+        f"() => {is_quiet} && ({SETTLED})() && !({AWAITED})()", polling=100, timeout=600_000
+    )
     return screen.page.evaluate("stopwatch.end - stopwatch.start") / 1000
 
 

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from gflowstate.analysis import (
     actions,
-    balance,
     decisions,
     diagnosis,
     health,
@@ -32,7 +31,7 @@ from gflowstate.ingest.readers.formats import ColumnNames
 from gflowstate.plots import tables
 from gflowstate.plots.plane import Plane
 from gflowstate.queries import derived, objects, projections, trajectories, transitions
-from gflowstate.queries.derived import attribute_of, binned, parts_of, sample_table, similar_objects
+from gflowstate.queries.derived import binned, groups_of, parts_of, sample_table, similar_objects
 from gflowstate.queries.figures import Figures
 from gflowstate.queries.objects import Bounds, check_metric
 from gflowstate.queries.snapshot import Snapshot
@@ -250,7 +249,9 @@ class LoggedRun:
         if k is not None and k < 1:
             raise InputError("k must be at least 1.")
         snapshot = self.snapshot()
-        table = objects.ranked(snapshot, snapshot.columns.span(iterations), metric, lowest, where)
+        table = objects.candidates(
+            snapshot, snapshot.columns.span(iterations), metric, lowest, where
+        )
         table = objects.chosen(snapshot, table, k or len(table), diverse, distance)
         table = table.reset_index(drop=True)
         table.insert(0, "rank", np.arange(1, len(table) + 1))
@@ -389,18 +390,21 @@ class LoggedRun:
         if limit < 1:
             raise InputError("limit must be at least 1.")
         snapshot = self.snapshot()
-        found = parts_of(snapshot, snapshot.columns.span(iterations), limit)
-        return parts.part_table(found, derived.can_weigh(snapshot, found.samples))
+        span = snapshot.columns.span(iterations)
+        return parts.part_table(parts_of(snapshot, span, limit), derived.can_weigh(snapshot, span))
 
     def attribute_names(self) -> list[str]:
         """The attributes by which objects and states can be grouped."""
         return derived.attribute_names(self.snapshot())
 
-    def groups(self, attribute: str, iterations: Iterations = None) -> pd.DataFrame:
+    def groups(
+        self, attribute: str, iterations: Iterations = None, *, examine: int | None = None
+    ) -> pd.DataFrame:
         """A row per value of one of the environment's attributes, most sampled first.
 
         Args:
             attribute: One of `attribute_names()`.
+            examine: Of more objects than this, look at so many evenly spread samples.
 
         Columns:
             group, samples, share, target_share, reward.
@@ -409,20 +413,21 @@ class LoggedRun:
             >>> run.groups("composition")
         """
         snapshot = self.snapshot()
-        samples = snapshot.levelled(snapshot.columns.span(iterations))
-        group, values = pd.factorize(
-            attribute_of(snapshot, attribute)[samples["object"]], use_na_sentinel=False
-        )
-        rows, on_policy = np.arange(len(samples)), derived.can_weigh(snapshot, samples)
+        if examine is not None and examine < 1:
+            raise InputError("examine must be at least 1.")
+        span = snapshot.columns.span(iterations)
+        samples, group, values = groups_of(snapshot, attribute, span, examine)
+        rows, on_policy = np.arange(len(samples)), derived.can_weigh(snapshot, span)
         table = parts.share_table(samples, rows, group, len(values), on_policy)
         table.insert(0, "group", values)
         table["reward"] = statistics.mean_reward(group, samples, len(values))
-        return table.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
+        return table
 
     def decisions(self, iterations: Iterations = None) -> pd.DataFrame:
         """The policy's choices beside those that the rewards ask for; the worst state first.
 
         This needs a policy that barely moves, so if it moves, only the final window is used.
+        Of more than 1.5 million steps, the last so many are.
 
         Columns:
             state, target, action, probability, wanted, blame.
@@ -432,9 +437,7 @@ class LoggedRun:
         """
         columns = self.snapshot().columns
         span = columns.span(iterations)
-        steps = actions.SampleSteps(columns, columns.within(span))
-        if not decisions.is_steady(steps):
-            steps = actions.SampleSteps(columns, columns.within(balance.final_span(columns, span)))
+        steps = decisions.steady_steps(columns, span)
         table = transitions.described(columns, decisions.decision_table(steps).drop(columns="key"))
         return table.rename(columns={"source": "state"})
 

@@ -5,14 +5,29 @@ import pandas as pd
 
 from gflowstate.analysis import balance, statistics
 from gflowstate.analysis.actions import SampleSteps
-from gflowstate.analysis.columns import NONE
+from gflowstate.analysis.columns import NONE, Columns, Span
 from gflowstate.analysis.statistics import Floats, Ints
 
 STEADY_VARIANCE = 1e-4
 """A policy barely moves if its probabilities vary by less than this."""
+MOST_STEPS = 1_500_000
 
 
-def is_steady(steps: SampleSteps) -> bool:
+def steady_steps(columns: Columns, span: Span) -> SampleSteps:
+    """The last ones of the range, or if the policy moves in it, of its final window."""
+    samples = columns.within(span)
+    probe = statistics.spaced(len(samples), _affordable(samples))
+    if not _is_steady(SampleSteps(columns, samples.iloc[probe])):
+        samples = columns.within(balance.final_span(columns, span))
+    latest = np.argsort(samples["iteration"].to_numpy(), kind="stable")[-_affordable(samples) :]
+    return SampleSteps(columns, samples.iloc[np.sort(latest)])
+
+
+def _affordable(samples: pd.DataFrame) -> int:
+    return max(1, MOST_STEPS * len(samples) // max(1, int(samples["step_count"].sum())))
+
+
+def _is_steady(steps: SampleSteps) -> bool:
     group, transitions = pd.factorize(steps.transition)
     with np.errstate(over="ignore"):
         variance = statistics.variance(group, np.exp(steps.log_pf), len(transitions))

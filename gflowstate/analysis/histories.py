@@ -41,6 +41,11 @@ class Histories:
         """As parameters for Cypher."""
         return {name: getattr(self, name).tolist() for name in ("starts", *(names or LISTS))}
 
+    def narrowed(self, field: str) -> "Histories":
+        """In less than half the memory: both lists of probabilities are this one."""
+        logs = getattr(self, field)
+        return Histories(self.starts, _narrow(self.iterations), _narrow(self.counts), logs, logs)
+
     def product(self) -> "Histories":
         """The one history of a chain of these: the iterations in which every link was taken."""
         iterations, group, links = np.unique(
@@ -50,6 +55,10 @@ class Histories:
         forward, backward = (np.bincount(group, x)[whole] for x in (self.log_pf, self.log_pb))
         starts = np.array([0, whole.sum()])
         return Histories(starts, iterations[whole], np.ones(starts[1], int), forward, backward)
+
+
+def _narrow(numbers: Ints) -> Ints:
+    return numbers.astype(np.min_scalar_type(-1 - int(np.abs(numbers).max(initial=0))))
 
 
 class StepIndex:
@@ -96,7 +105,7 @@ def promise(histories: Histories, metric: str, field: str, span: Span) -> Floats
     size, logs = len(histories), getattr(histories, field)
     inside = (histories.iterations >= span[0]) & (histories.iterations <= span[1])
     if metric == "frequency":
-        steps = np.add.reduceat(histories.counts * inside, histories.starts[:-1])
+        steps = np.add.reduceat(histories.counts * inside, histories.starts[:-1], dtype=np.int64)
         return np.where(steps > 0, steps, np.nan)
     inside &= logs < np.inf
     starts = np.append(0, inside.cumsum())[histories.starts]

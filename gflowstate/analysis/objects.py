@@ -27,9 +27,10 @@ ROUNDING = 1e-9
 def object_table(
     columns: Columns, samples: pd.DataFrame, metric: str, lowest: bool
 ) -> pd.DataFrame:
-    """A row per object that has the metric, in the ranking's order, with its best sample's values.
+    """A row per object that has the metric, with its best sample's values.
 
-    A custom metric that this sample lacks is the mean over the object's other samples.
+    A custom metric that this sample lacks is the mean over the object's other samples. The index
+    is a score, of which the lowest ranks first.
     """
     objects, size = samples["object"].to_numpy(), len(columns.objects)
     score = statistics.reward_order(samples) if metric == "reward" else samples[metric].to_numpy()
@@ -39,10 +40,8 @@ def object_table(
     np.minimum.at(first, objects, samples["iteration"].to_numpy())
     rows = np.flatnonzero(score == top[objects])
     rows = rows[~pd.Index(objects[rows]).duplicated()]
-    rows = rows[in_order(columns, objects[rows], score[rows], first)]
     chosen = objects[rows]
     table = {
-        "state": columns.object_series(chosen),
         "reward": samples["reward"].to_numpy()[rows],
         "log_reward": samples["log_reward"].to_numpy()[rows],
         "first": first[chosen],
@@ -54,7 +53,20 @@ def object_table(
         values = samples[name].to_numpy()
         means = statistics.mean(objects, values, size)[chosen]
         table[column_of(name)] = np.where(np.isnan(values[rows]), means, values[rows])
-    return pd.DataFrame(table | {"object": chosen}, copy=False)
+    return pd.DataFrame(table | {"object": chosen}, score[rows], copy=False)
+
+
+def leading(columns: Columns, table: pd.DataFrame, k: int) -> pd.DataFrame:
+    """The first k rows of an `object_table` in the ranking's order, with their states."""
+    score = table.index.to_numpy()
+    if k < len(table):
+        table = table[score <= np.partition(score, k - 1)[k - 1]]
+    first = np.zeros(len(columns.objects), np.int64)
+    first[table["object"]] = table["first"]
+    order = in_order(columns, table["object"].to_numpy(), table.index.to_numpy(), first)
+    table = table.iloc[order[:k]].reset_index(drop=True)
+    table.insert(0, "state", columns.object_series(table["object"]))
+    return table
 
 
 def in_order(columns: Columns, objects: Ints, score: Floats, first: Ints) -> Ints:

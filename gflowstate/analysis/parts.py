@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gflowstate.analysis import balance, statistics
-from gflowstate.analysis.columns import TEXT, Columns
+from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.shares import targets
 from gflowstate.analysis.statistics import Floats, Ints, Mask
+from gflowstate.analysis.words import WordLists, count_table
 
+PROBED_OBJECTS = 20
+REMEMBERED_RUNS = 100
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 EXAMINED_OBJECTS = 5_000
 """An environment's own `parts` is slow, so of more objects an even subset is examined."""
 CHOOSING_TOKENS = 200_000
@@ -26,6 +30,8 @@ REWARDING_NATS = 1.0
 """A part that adds this much to log R is worth a finding."""
 CHANCE = 12.0
 """A part must explain this many times the variance that noise gives one, beyond the search's luck."""
+LEAST_GAIN = 0.002
+"""And this share of what there was to explain, or a long run would list every slight variant."""
 Proposal = tuple[str, tuple[int, ...]]
 """A kind, "run" or "pair", and its tokens."""
 
@@ -55,32 +61,60 @@ class Parts:
     """So many of them explain the reward. Those after them are only common."""
 
 
-def find_parts(columns: Columns, samples: pd.DataFrame, describer: Describer, limit: int) -> Parts:
+class Anatomy:
+    """What a run's objects are made of. It remembers that, since asking the environment is slow."""
+
+    def __init__(self, columns: Columns, describer: Describer) -> None:
+        self.columns, self._describer = columns, describer
+        probe = columns.object_texts(statistics.spaced(len(columns.objects), PROBED_OBJECTS))
+        self.own_parts = lru_cache(10 * EXAMINED_OBJECTS)(lambda t: sorted(set(describer.parts(t))))
+        self.has_own = any(map(self.own_parts, probe))
+        self.has_tokens = any(map(describer.tokens, probe))
+        self.having = lru_cache(REMEMBERED_RUNS)(lambda run: self.tokens.having(run))
+
+    @cached_property
+    def tokens(self) -> WordLists:
+        """Of every object."""
+        texts = self.columns.object_texts(np.arange(len(self.columns.objects)))
+        return WordLists.of(self._describer.tokens(text) or () for text in texts)
+
+    def with_tokens(self, part: str) -> Mask:
+        """The objects that have a run of tokens, or a pair such as "A & B"."""
+        runs = [self._describer.tokens(piece) for piece in part.split(" & ")]
+        codes = {word: code for code, word in enumerate(self.tokens.words)}
+        found = (self.having(tuple(codes.get(word, -1) for word in run or [""])) for run in runs)
+        return np.asarray(np.logical_and.reduce(list(found)))
+
+
+def examined(samples: pd.DataFrame, most: int | None) -> pd.DataFrame:
+    """All, or if they have more than `most` objects, so many evenly spread samples.
+
+    Ranges that overlap give mostly the same ones, of which the environment need not be asked again.
+    """
+    if most is None or np.count_nonzero(np.bincount(samples["object"])) <= most:
+        return samples
+    place = samples["sample"].to_numpy() * GOLDEN_RATIO % 1
+    return samples.iloc[np.sort(np.argpartition(place, most)[:most])]
+
+
+def find_parts(anatomy: Anatomy, samples: pd.DataFrame, limit: int) -> Parts:
     """Chosen one at a time, by how much of log R each explains beyond those before it."""
-    owner, objects = pd.factorize(samples["object"])
-    probe = columns.object_texts(objects[statistics.spaced(len(objects), 20)])
-    if has_own := any(list(describer.parts(text)) for text in probe):
-        if len(objects) > EXAMINED_OBJECTS:
-            samples = samples.iloc[statistics.spaced(len(samples), EXAMINED_OBJECTS)]
-            owner, objects = pd.factorize(samples["object"])
-    elif not any(map(describer.tokens, probe)):
+    columns = anatomy.columns
+    if samples.empty or not (anatomy.has_own or anatomy.has_tokens):
         return Parts([], np.empty(0), samples, np.empty((0, len(samples)), bool), 0)
+    samples = examined(samples, EXAMINED_OBJECTS if anatomy.has_own else None)
+    owner, objects = pd.factorize(samples["object"].to_numpy())
     log_reward = statistics.floats(samples["log_reward"])
     if columns.conditions:
         log_reward = balance.relative(log_reward, samples[columns.conditions])
     log_reward = statistics.mean(owner, log_reward, len(objects))
-    texts = columns.object_texts(objects)
-    if has_own:
-        found = _among_own(
-            _Lists.of(sorted(set(describer.parts(t))) for t in texts), log_reward, limit
-        )
+    if anatomy.has_own:
+        lists = WordLists.of(map(anatomy.own_parts, columns.object_texts(objects)))
+        names, effects, present, chosen = _among_own(lists, log_reward, limit)
     else:
-        found = _among_tokens(
-            _Lists.of(describer.tokens(t) or () for t in texts), log_reward, limit
-        )
-    names, effects, present, chosen = found
-    table = np.array(present, bool).reshape(len(names), len(objects))
-    return Parts(names, effects, samples, table[:, owner], chosen)
+        names, effects, present, chosen = _among_tokens(anatomy, objects, log_reward, limit)
+    table = np.array([has[owner] for has in present], bool).reshape(len(names), len(samples))
+    return Parts(names, effects, samples, table, chosen)
 
 
 def part_table(parts: Parts, on_policy: bool) -> pd.DataFrame:
@@ -107,49 +141,10 @@ def share_table(
     return pd.DataFrame({"samples": counts, **shares})
 
 
-@dataclass(frozen=True)
-class _Lists:
-    """A list of numbered words for each object, joined."""
-
-    words: list[str]
-    code: Ints
-    owner: Ints
-    size: int
-
-    @classmethod
-    def of(cls, lists: Iterable[Sequence[str]]) -> "_Lists":
-        joined = pa.array(map(list, lists), pa.large_list(TEXT))
-        encoded = joined.flatten().dictionary_encode()
-        owner = joined.value_parent_indices().to_numpy()
-        return cls(encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), owner, len(joined))
-
-    def among(self, objects: Ints) -> "_Lists":
-        place = np.full(self.size, -1)
-        place[objects] = np.arange(len(objects))
-        kept = place[self.owner] >= 0
-        return _Lists(self.words, self.code[kept], place[self.owner[kept]], len(objects))
-
-    def having(self, run: Sequence[int]) -> Mask:
-        starts = np.flatnonzero(self.code[: len(self.code) - len(run) + 1] == run[0])
-        for shift, code in enumerate(run[1:], 1):
-            starts = starts[self.code[starts + shift] == code]
-        whole = self.owner[starts] == self.owner[starts + len(run) - 1]
-        return statistics.marked(self.owner[starts[whole]], self.size)
-
-    def counts(self) -> Any:
-        return _counts(self.owner, self.code, self.size, len(self.words))
-
-
-def _counts(rows: Ints, places: Ints, height: int, width: int) -> Any:
-    from scipy import sparse
-
-    return sparse.csc_array((np.ones(len(rows)), (rows, places)), (height, width))
-
-
 Found = tuple[list[str], Floats, list[Mask], int]
 
 
-def _among_own(lists: _Lists, log_reward: Floats, limit: int) -> Found:
+def _among_own(lists: WordLists, log_reward: Floats, limit: int) -> Found:
     known = np.flatnonzero(np.isfinite(log_reward))
     table = lists.among(known).counts()
     chosen = _choose(table, np.empty((len(known), 0)), log_reward[known], limit)
@@ -159,25 +154,24 @@ def _among_own(lists: _Lists, log_reward: Floats, limit: int) -> Found:
     return [lists.words[p] for p in shown], effects, [lists.having([p]) for p in shown], len(chosen)
 
 
-def _among_tokens(lists: _Lists, log_reward: Floats, limit: int) -> Found:
+def _among_tokens(anatomy: Anatomy, objects: Ints, log_reward: Floats, limit: int) -> Found:
     """Runs and pairs, beyond what the counts of single tokens explain; then single tokens."""
     from scipy import sparse
 
-    known = np.flatnonzero(np.isfinite(log_reward))
-    most = max(200, CHOOSING_TOKENS * lists.size // max(1, len(lists.code)))
+    lists, known = anatomy.tokens, np.flatnonzero(np.isfinite(log_reward))
+    most = max(200, CHOOSING_TOKENS * len(lists) // max(1, len(lists.code)))
     known = known[statistics.spaced(len(known), most)]
-    some, values = lists.among(known), log_reward[known]
+    some, values = lists.among(objects[known]), log_reward[known]
     counts = some.counts()
-    singles = np.argsort(-counts.sum(axis=0), kind="stable")[
-        : min(BASELINE_TOKENS, len(known) // 4)
-    ]
+    singles = np.argsort(-(totals := counts.sum(axis=0)), kind="stable")
+    singles = singles[: min(BASELINE_TOKENS, len(known) // 4, np.count_nonzero(totals))]
     baseline = counts[:, singles].toarray()
     proposals, tables = _runs(some)
     has = baseline[:, :COMMON_TOKENS] > 0
     for place in range(has.shape[1]):
         tables.append(sparse.csc_array(has[:, :place] & has[:, [place]], dtype=float))
         proposals += [("pair", (other, singles[place])) for other in singles[:place]]
-    table = sparse.hstack([_counts(known[:0], known[:0], len(known), 0), *tables], "csc")
+    table = sparse.hstack([count_table(known[:0], known[:0], len(known), 0), *tables], "csc")
     chosen = _choose(table, baseline, values, limit)
     effects = _fit(np.hstack([table[:, chosen].toarray(), baseline]), values)
     own = effects[len(chosen) :]
@@ -190,12 +184,12 @@ def _among_tokens(lists: _Lists, log_reward: Floats, limit: int) -> Found:
     for kind, codes in shown:
         words = [lists.words[code] for code in codes]
         names.append(joint.join(words) if kind == "run" else " & ".join(sorted(words)))
-        runs = [codes] if kind == "run" else [[code] for code in codes]
-        present.append(np.logical_and.reduce([lists.having(run) for run in runs]))
+        runs = [codes] if kind == "run" else [(code,) for code in codes]
+        present.append(np.logical_and.reduce(list(map(anatomy.having, runs)))[objects])
     return names, np.append(effects[: len(chosen)], own[strongest]), present, len(chosen)
 
 
-def _runs(lists: _Lists) -> tuple[list[Proposal], list[Any]]:
+def _runs(lists: WordLists) -> tuple[list[Proposal], list[Any]]:
     """Common runs of two tokens or more, each grown from a shorter one, and who has them."""
     proposals: list[Proposal] = []
     tables = []
@@ -205,12 +199,12 @@ def _runs(lists: _Lists) -> tuple[list[Proposal], list[Any]]:
         inside = owner[starts + length - 1] == owner[starts]
         starts = starts[inside]
         run = pd.factorize(run[inside] * len(lists.words) + lists.code[starts + length - 1])[0]
-        common = np.bincount(run)[run] >= max(LEAST_OBJECTS, LEAST_SHARE * lists.size)
+        common = np.bincount(run)[run] >= max(LEAST_OBJECTS, LEAST_SHARE * len(lists))
         if not common.any():
             break
         _, firsts, run = np.unique(run[common], return_index=True, return_inverse=True)
         starts = starts[common]
-        tables.append(_counts(owner[starts], run, lists.size, len(firsts)).sign())
+        tables.append(count_table(owner[starts], run, len(lists), len(firsts)).sign())
         codes = lists.code[starts[firsts, None] + np.arange(length)]
         proposals += [("run", tuple(tokens)) for tokens in codes.tolist()]
     return proposals, tables
@@ -229,15 +223,15 @@ def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> list[in
     if width := np.ptp(usual := balance.clipped(values)):
         values = np.clip(values, usual.min() - width, usual.max() + width)
     left = values - axes @ (axes.T @ values)
-    free = counts - sum(((table.T @ axis) ** 2 for axis in axes.T), np.zeros(len(counts)))
+    free = counts - ((table.T @ axes) ** 2).sum(axis=1)
     chosen: list[int] = []
+    least = LEAST_GAIN * (left @ left)
     while len(chosen) < limit and left @ left > 1e-6 * size * values.var() > 0:
         usable = (counts >= LEAST_OBJECTS) & (free > 1)
         gain = np.where(usable, (table.T @ left) ** 2 / np.maximum(free, 1), 0)
         best = int(gain.argmax())
-        if gain[best] * max(1, size - axes.shape[1]) <= (CHANCE + 2 * np.log(len(gain))) * (
-            left @ left
-        ):
+        luck = (CHANCE + 2 * np.log(len(gain))) * (left @ left) / max(1, size - axes.shape[1])
+        if gain[best] <= max(luck, least):
             break
         axis = table[:, [best]].toarray()[:, 0]
         axis -= axes @ (axes.T @ axis)

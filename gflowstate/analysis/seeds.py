@@ -134,6 +134,7 @@ def part_shares(
         "states": pa.table({"text": pa.array(list(texts), TEXT)}),
         "samples": pa.table({"key": pa.array(pooled["object"], KEY)}),
     }
-    found = parts.find_parts(Columns({**Columns().tables, **tables}), pooled, describer, PARTS)
+    anatomy = parts.Anatomy(Columns({**Columns().tables, **tables}), describer)
+    found = parts.find_parts(anatomy, pooled, PARTS)
     present = pd.DataFrame(found.present.T, columns=found.names)
     return present.groupby(found.samples["run"].to_numpy()).mean()

@@ -63,6 +63,13 @@ class GuardedEnvironment:
     def attributes(self, text: str) -> Mapping[str, Any]:
         return self._call("attributes", lambda: dict(self._inner.attributes(text)), {})
 
+    def attribute(self, name: str, texts: Sequence[str]) -> list[Any]:
+        """Of each text; None where it has none."""
+        try:
+            return [self._inner.attributes(text).get(name) for text in texts]
+        except Exception:
+            return [self.attributes(text).get(name) for text in texts]
+
     def axes(self) -> dict[str, list[str]]:
         def axes() -> dict[str, list[str]]:
             named = self._member("axes")().items()
@@ -72,8 +79,9 @@ class GuardedEnvironment:
 
     def tokens(self, text: str) -> list[str] | None:
         def tokens() -> list[str] | None:
-            found = self._member("tokens")(text)
-            return None if found is None else list(map(_text, found))
+            if (found := self._member("tokens")(text)) is not None:
+                "".join(found := list(found))  # refuses what is not text, and quickly
+            return found  # type: ignore[no-any-return]
 
         return self._call("tokens", tokens, None)
 

@@ -20,6 +20,10 @@ LOGO_SEQUENCES = 2_000
 LOGO_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1f2933")
 
 
+def _split(text: str) -> list[str]:
+    return TOKEN.findall(text) if "[" in text else list(text)
+
+
 def _letter(token: re.Match[str]) -> str:
     """One byte for a token, so that k-mers count tokens."""
     return token[0] if len(token[0]) == 1 else chr(crc32(token[0].encode()) % 128)
@@ -93,10 +97,10 @@ class Sequences(Environment):
         numbers = number_lists.flat(text)
         if numbers and len(numbers) > 1:
             return Speller(self.padding).spell(numbers)
-        return "".join(t[1:-1] if t.startswith("[[") else t for t in TOKEN.findall(text))
+        return "".join(t[1:-1] if t.startswith("[[") else t for t in _split(text))
 
     def tokens(self, text: str) -> list[str]:
-        return TOKEN.findall(text)
+        return _split(text)
 
     def features(self, texts: Sequence[str]) -> Any:
         """Counts of k-mers, for k from 1 to 3."""
@@ -108,15 +112,15 @@ class Sequences(Environment):
         """The edit distance, in tokens."""
         from gflowstate.environments import distances
 
-        return distances.edit(self.tokens if callable(self.tokens) else TOKEN.findall, others)
+        return distances.edit(self.tokens if callable(self.tokens) else _split, others)
 
     def attributes(self, text: str) -> Mapping[str, Any]:
-        tokens = TOKEN.findall(text)
+        tokens = _split(text)
         return {"length": len(tokens), "last token": tokens[-1] if tokens else None}
 
     def summarize(self, texts: Sequence[str]) -> str:
         """A frequency logo: at each position, a letter's height is its share."""
-        drawn = [TOKEN.findall(text) for text in texts[:: -(-len(texts) // LOGO_SEQUENCES)]]
+        drawn = [_split(text) for text in texts[:: -(-len(texts) // LOGO_SEQUENCES)]]
         length = min(LOGO_POSITIONS, max(map(len, drawn)))
         elements = []
         for position in range(length):

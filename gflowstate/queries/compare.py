@@ -120,9 +120,8 @@ class Comparison:
 
 
 def _repeated(snapshot: Snapshot, span: Span) -> pd.DataFrame:
-    score = transitions.scores(snapshot, Measure(span))
-    chosen = np.flatnonzero((snapshot.index.counts > 1) & ~np.isnan(score))
-    table = pd.DataFrame({"transition": chosen, "score": score[chosen]})
+    chosen, score = transitions.scores(snapshot, Measure(span), repeated=True)
+    table = pd.DataFrame({"transition": chosen, "score": score}).dropna()
     return transitions.described(snapshot.columns, table)
 
 

@@ -1,6 +1,6 @@
 """What follows from a run's columns and its environment together, remembered by its snapshot."""
 
-from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,33 +45,57 @@ def health_bins(snapshot: Snapshot) -> Ints:
     return binned(snapshot, hexagons.ACROSS, None)[1]
 
 
+def anatomy(snapshot: Snapshot) -> parts.Anatomy:
+    columns, environment = snapshot.columns, snapshot.environment
+    key = ("anatomy", environment.revision)
+    return snapshot.remember(key, lambda: parts.Anatomy(columns, environment), lasting=True)
+
+
 def parts_of(snapshot: Snapshot, span: Span, limit: int) -> parts.Parts:
     def find() -> parts.Parts:
-        return parts.find_parts(
-            snapshot.columns, snapshot.levelled(span), snapshot.environment, limit
-        )
+        return parts.find_parts(anatomy(snapshot), snapshot.levelled(span), limit)
 
     return snapshot.remember(("parts", span, limit), find)
 
 
-def attribute_of(snapshot: Snapshot, attribute: str) -> np.ndarray:
-    """Each object's value."""
+def attribute_of(snapshot: Snapshot, attribute: str, objects: Ints) -> np.ndarray:
+    """These objects' values. The environment is asked once for each."""
+    columns, environment = snapshot.columns, snapshot.environment
+    values, known = snapshot.remember(
+        ("attribute", attribute, environment.revision),
+        lambda: (np.empty(len(columns.objects), object), np.zeros(len(columns.objects), bool)),
+        lasting=True,
+    )
+    new = np.flatnonzero(statistics.marked(objects, len(known)) & ~known)
+    found = environment.attribute(attribute, columns.object_texts(new))
+    values[new] = np.fromiter((x if type(x).__hash__ else str(x) for x in found), object, len(new))
+    known[new] = True
+    return np.asarray(values[objects])
+
+
+def groups_of(
+    snapshot: Snapshot, attribute: str, span: Span, examine: int | None
+) -> tuple[pd.DataFrame, Ints, np.ndarray]:
+    """The examined samples, the group of each, and the groups' values, most sampled first."""
     if attribute not in (names := attribute_names(snapshot)):
         known = ", ".join(map(repr, names)) or "none"
         raise InputError(f"The environment names no attribute {attribute!r}. It has: {known}.")
-
-    def read() -> np.ndarray:
-        texts = snapshot.columns.texts_of(snapshot.columns.objects)
-        values = (snapshot.environment.attributes(text).get(attribute) for text in texts)
-        return np.fromiter((x if isinstance(x, Hashable) else str(x) for x in values), object)
-
-    return snapshot.remember(("attribute", attribute), read)
+    samples = parts.examined(snapshot.levelled(span), examine)
+    owner, objects = pd.factorize(samples["object"].to_numpy())
+    code, values = pd.factorize(attribute_of(snapshot, attribute, objects), use_na_sentinel=False)
+    order = np.argsort(-np.bincount(code[owner]), kind="stable")
+    return samples, np.argsort(order)[code[owner]], values[order]
 
 
-def can_weigh(snapshot: Snapshot, samples: pd.DataFrame) -> bool:
+def can_weigh(snapshot: Snapshot, span: Span) -> bool:
     """Weights lead to the target only from samples that follow the logged policy."""
-    steps = actions.SampleSteps(snapshot.columns, samples.iloc[-WEIGHED_SAMPLES:])
-    return sampling.judge(steps, bool(snapshot.environment.precisions)).on_policy is not False
+    last = snapshot.levelled(span).iloc[-WEIGHED_SAMPLES:]
+
+    def judge() -> bool:
+        steps = actions.SampleSteps(snapshot.columns, last)
+        return sampling.judge(steps, bool(snapshot.environment.precisions)).on_policy is not False
+
+    return snapshot.remember(("can weigh", hash(last["sample"].to_numpy().tobytes())), judge)
 
 
 def sample_table(columns: Columns, samples: pd.DataFrame) -> pd.DataFrame:
@@ -111,9 +135,8 @@ def subject(snapshot: Snapshot, span: Span) -> diagnosis.Subject:
     def points() -> Floats:
         return projections.projection(snapshot, None).points
 
-    return diagnosis.Subject(
-        snapshot.columns, snapshot.environment, span, snapshot.levelled(span), points
-    )
+    samples, parted = snapshot.levelled(span), partial(anatomy, snapshot)
+    return diagnosis.Subject(snapshot.columns, snapshot.environment, span, samples, points, parted)
 
 
 def estimates(columns: Columns, span: Span) -> pd.DataFrame:

@@ -20,10 +20,10 @@ def check_metric(columns: Columns, metric: str) -> None:
         raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
 
 
-def ranked(
+def candidates(
     snapshot: Snapshot, span: Span, metric: str, lowest: bool, where: Bounds | None
 ) -> pd.DataFrame:
-    """All objects within the bounds, best first."""
+    """All objects within the bounds, as an `object_table`."""
     columns = snapshot.columns
     check_metric(columns, metric)
     table = snapshot.remember(
@@ -31,7 +31,7 @@ def ranked(
         lambda: objects.object_table(columns, columns.within(span), metric, lowest),
     )
     for name, (low, high) in (where or {}).items():
-        if name not in (numbers := list(table.columns.drop(["state", "object"]))):
+        if name not in (numbers := list(table.columns.drop("object"))):
             raise InputError(f"where takes {', '.join(numbers)}, not {name!r}.")
         low, high = -np.inf if low is None else low, np.inf if high is None else high
         table = table[table[name].between(low, high)]
@@ -41,12 +41,13 @@ def ranked(
 def chosen(
     snapshot: Snapshot, table: pd.DataFrame, k: int, diverse: bool, distance: float | None
 ) -> pd.DataFrame:
-    distances_to = snapshot.environment.distances_to
+    distances_to, is_plain = snapshot.environment.distances_to, distance is None and not diverse
+    table = objects.leading(snapshot.columns, table, k if is_plain else len(table))
     if distance is not None:
         return table.iloc[objects.separated(table["state"].tolist(), distances_to, distance, k)]
     if diverse and k < len(table):
         return table.iloc[objects.diverse(table["state"], distances_to, k)]
-    return table.head(k)
+    return table
 
 
 def novelty(snapshot: Snapshot, texts: Sequence[str]) -> Floats:

@@ -19,8 +19,15 @@ from gflowstate.errors import DatabaseError
 
 T = TypeVar("T")
 
-REMEMBERED = 48
+REMEMBERED = 64
+BYTES_PER_PLACE = 2**21
 OBSERVED_OBJECTS = 100_000
+
+
+def _places(result: Any) -> int:
+    """A large table counts as several results."""
+    size = int(result.memory_usage().sum()) if isinstance(result, pd.DataFrame) else 0
+    return min(1 + size // BYTES_PER_PLACE, REMEMBERED // 4)
 
 
 class Snapshot:
@@ -35,7 +42,7 @@ class Snapshot:
         self.info, self.columns, self.database = info, columns, database
         self.inherited: dict[Hashable, Any] = {}
         """Results that the next version of this run can build on."""
-        self._memory: LRUCache[Hashable, Any] = LRUCache(REMEMBERED)
+        self._memory: LRUCache[Hashable, Any] = LRUCache(REMEMBERED, _places)
         self._lasting: dict[Hashable, Any] = {}
         self._remembering = threading.Lock()
         if earlier and earlier.info.graph == info.graph:

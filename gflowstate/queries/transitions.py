@@ -1,6 +1,6 @@
 """Measures and ranks transitions. The columns shortlist them; `measure.cypher` gives every value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,17 +42,23 @@ class Measure:
         return {"first": first, "last": last, "metric": self.metric, "field": self.field}
 
 
-def scores(snapshot: Snapshot, measure: Measure) -> Floats:
-    """For each transition, a number that orders it as the metric does; NaN if it has none."""
+def scores(snapshot: Snapshot, measure: Measure, repeated: bool = False) -> tuple[Ints, Floats]:
+    """The transitions, and for each a number that orders it as the metric does, or else NaN.
 
-    def every_history() -> list[Histories]:
-        counts = snapshot.index.counts
-        parts = batches(np.arange(len(counts)), counts, BATCH_STEPS)
-        return [snapshot.index.histories(part) for part in parts]
+    `repeated` leaves out those that were taken once, which are nearly all of a sparse run's.
+    """
+    counts = snapshot.index.counts
+    wanted = counts > repeated
 
-    parts = snapshot.remember("histories", every_history, lasting=True)
+    def gather() -> tuple[Ints, list[Histories]]:
+        numbers = np.flatnonzero(wanted).astype(np.int32)
+        parts = batches(numbers, counts[numbers], BATCH_STEPS)
+        return numbers, [snapshot.index.histories(part).narrowed(measure.field) for part in parts]
+
+    key = ("histories", measure.field, np.count_nonzero(wanted))
+    transitions, parts = snapshot.remember(key, gather, lasting=True)
     found = (histories.promise(part, measure.metric, measure.field, measure.span) for part in parts)
-    return np.concatenate([np.empty(0), *found])
+    return transitions, np.concatenate([np.empty(0), *found])
 
 
 def ranked(
@@ -68,12 +74,15 @@ def ranked(
     if limit < 0 or offset < 0:
         raise InputError("limit and offset must not be negative.")
     sign = 1 if lowest else -1
-    score = sign * scores(snapshot, measure)
+    repeated = min_count > 1 or measure.metric in ("variance", "change")
+    transitions, score = scores(snapshot, measure, repeated)
+    score *= sign
     if not stops:
-        score[snapshot.columns.transitions.target == NONE] = np.nan
+        score[snapshot.columns.transitions.target[transitions] == NONE] = np.nan
     if min_count > 1:
-        score[~(scores(snapshot, Measure(measure.span, "frequency")) >= min_count)] = np.nan
-    shortlist = np.sort(_least(score, int(offset + limit))[int(offset) :])
+        _, steps = scores(snapshot, replace(measure, metric="frequency"), repeated)
+        score[~(steps >= min_count)] = np.nan
+    shortlist = np.sort(transitions[_least(score, int(offset + limit))[int(offset) :]])
     return described(snapshot.columns, measured(snapshot, shortlist, measure, sign))
 
 

@@ -1,14 +1,14 @@
 """The samples whose objects have a part, or one value of an attribute."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis.statistics import Mask
-from gflowstate.environments.guarded import GuardedEnvironment
+from gflowstate.analysis.statistics import Ints, Mask
 from gflowstate.progress import Progress
+from gflowstate.queries.derived import anatomy, attribute_of
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.ui import jobs
 from gflowstate.ui.selection import Selection
@@ -33,35 +33,23 @@ def of(snapshot: Snapshot, selection: Selection) -> Mask:
 
 
 def _extended(snapshot: Snapshot, selection: Selection, known: Mask, progress: Progress) -> Mask:
-    columns = snapshot.columns
-    owner, keys = pd.factorize(columns.array("samples", "key")[len(known) :])
-    belongs = _test(snapshot.environment, selection)
-    found: list[bool] = []
-    for start in range(0, len(keys), BATCH):
-        progress("Selecting", start / len(keys))
-        found += map(belongs, columns.texts_of(keys[start : start + BATCH]))
-    return np.append(known, np.array(found)[owner])
+    owner, objects = pd.factorize(snapshot.columns.samples["object"].to_numpy()[len(known) :])
+    found = []
+    for start in range(0, len(objects), BATCH):
+        progress("Selecting", start / len(objects))
+        found.append(_belong(snapshot, selection, objects[start : start + BATCH]))
+    return np.append(known, np.concatenate(found)[owner])
 
 
-def _test(environment: GuardedEnvironment, selection: Selection) -> Callable[[str], bool]:
-    name = selection.items[0]
+def _belong(snapshot: Snapshot, selection: Selection, objects: Ints) -> Mask:
+    name, parted = selection.items[0], anatomy(snapshot)
     if selection.kind == "attribute":
-        return lambda text: str(environment.attributes(text).get(name)) == selection.items[1]
+        code, values = pd.factorize(attribute_of(snapshot, name, objects), use_na_sentinel=False)
+        return np.asarray(np.array([group_name(x) == selection.items[1] for x in values])[code])
+    if parted.has_own:
+        return np.array([name in parted.own_parts(x) for x in parted.columns.object_texts(objects)])
+    return parted.with_tokens(name)[objects]
 
-    def spelled(text: str) -> str:
-        return "\0".join(["", *(environment.tokens(text) or ()), ""])
 
-    # Without parts of its own, an object has runs of tokens, and pairs such as "A & B".
-    pieces = name.split(" & ")
-    letters = [word for piece in pieces for word in environment.tokens(piece) or ()]
-    runs = list(map(spelled, pieces))
-
-    def has(text: str) -> bool:
-        if own := environment.parts(text):
-            return name in own
-        if not letters or not all(letter in text for letter in letters):
-            return False
-        whole = spelled(text)
-        return all(run in whole for run in runs)
-
-    return has
+def group_name(value: Any) -> str:
+    return str(None if pd.isna(value) is True else value)

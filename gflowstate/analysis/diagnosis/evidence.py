@@ -13,7 +13,7 @@ from gflowstate.analysis.actions import SampleSteps
 from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.diagnosis.finding import Exhibit, Finding, exhibit
 from gflowstate.analysis.diagnosis.variation import Variation, find_variation
-from gflowstate.analysis.parts import Describer, Parts, find_parts
+from gflowstate.analysis.parts import Anatomy, Describer, Parts, find_parts
 from gflowstate.analysis.statistics import Floats, Ints
 
 FEWEST_SAMPLES = 10
@@ -41,6 +41,7 @@ class Subject:
     """Those in range, relative to their condition."""
     points: Callable[[], Floats]
     """The leading principal components of each object's features."""
+    anatomy: Callable[[], Anatomy]
 
 
 class Evidence(Subject):
@@ -167,7 +168,7 @@ class Evidence(Subject):
 
     @cached_property
     def parts(self) -> Parts:
-        return find_parts(self.columns, self.samples, self.describer, NAMED_PARTS)
+        return find_parts(self.anatomy(), self.samples, NAMED_PARTS)
 
     def numbers(self, rows: Any) -> Ints:
         return np.asarray(self.samples["sample"].to_numpy()[rows])

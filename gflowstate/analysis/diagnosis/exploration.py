@@ -233,11 +233,12 @@ def _diversity(evidence: Evidence) -> tuple[Floats, Floats]:
     """
     random = np.random.default_rng(0)
     firsts = np.sort(np.unique(evidence.objects, return_index=True)[1])
-    log_reward = evidence.variation.log_reward[firsts]
+    logs = evidence.variation.log_reward[firsts]
+    total = np.logaddexp.accumulate(np.where(np.isfinite(logs), logs, -np.inf))
     ideal = np.empty(len(evidence.objects), np.int64)
     for start, end in pairwise(evidence.edges):
-        target = np.nan_to_num(statistics.shares(log_reward[: np.searchsorted(firsts, end)]))
-        ideal[start:end] = np.searchsorted(target.cumsum(), random.random(end - start))
+        found = total[: np.searchsorted(firsts, end)]
+        ideal[start:end] = np.searchsorted(found, found[-1] + np.log(random.random(end - start)))
     seen, perfect = (_variety(evidence.window, draws) for draws in (evidence.objects, ideal))
     steady = np.minimum(seen[:-1], seen[1:])
     earlier = np.concatenate([[0, 0], np.maximum.accumulate(steady)[:-1]])

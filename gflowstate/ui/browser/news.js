@@ -2,6 +2,7 @@
 import { ask, make, theme } from "./common.js";
 
 const POLL_MS = 1000;
+const AWAITING_MS = 250;
 const PATIENCE_MS = 15000;
 const TYPING_MS = 8000;
 const POINTING_MS = 2500;
@@ -36,7 +37,7 @@ export default function (element) {
       askedAt = performance.now();
       element.send({ type: "news" });
     }
-    setTimeout(poll, POLL_MS);
+    setTimeout(poll, jobs.length ? AWAITING_MS : POLL_MS);
   }
 
   setTimeout(poll, POLL_MS);

@@ -13,6 +13,7 @@ import streamlit as st
 from gflowstate.analysis.objects import column_of
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import counted, label, number
+from gflowstate.queries import objects
 from gflowstate.ui import components, metrics, widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.contrast import side_by_side
@@ -76,9 +77,8 @@ def candidates(scene: Scene) -> pd.DataFrame:
     """All objects that pass the filter, with the values that the gallery would show."""
     settings, known = scene.settings, metrics.of_samples(scene.snapshot)
     metric = settings.best_by if settings.best_by in known else known[0]
-    return scene.run.best(
-        None, metric, False, settings.best_lowest, scene.span, where=_bounds(scene), novelty=False
-    )
+    asked = (scene.span, metric, settings.best_lowest, _bounds(scene))
+    return objects.candidates(scene.snapshot, *asked)
 
 
 def _bounds(scene: Scene) -> Bounds:

@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import shares, statistics
+from gflowstate.analysis import shares
 from gflowstate.analysis.columns import Span
 from gflowstate.analysis.shares import Course
-from gflowstate.analysis.statistics import Ints
 from gflowstate.environments.guarded import Picture
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import number
-from gflowstate.queries.derived import attribute_of, can_weigh, parts_of
+from gflowstate.queries.derived import anatomy, groups_of, parts_of
 from gflowstate.ui import components, widgets
 from gflowstate.ui.components import Event
+from gflowstate.ui.members import group_name
 from gflowstate.ui.pictures import shown
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.selection import Selection
 from gflowstate.ui.views.frame import keys, panel
 
 PARTS, GROUPS = 20, 40
+GROUPED_OBJECTS = 20_000
 NO_TARGET = (
     "The target's share is unknown where too few samples carry it, or they are off-policy or lack "
     "probabilities."
@@ -38,8 +39,7 @@ class Shares:
 
 
 def show(scene: Scene) -> None:
-    environment, (first,) = scene.snapshot.environment, scene.columns.object_texts([0])
-    has_parts = environment.parts(first) or environment.tokens(first) is not None
+    has_parts = anatomy(scene.snapshot).has_own or anatomy(scene.snapshot).has_tokens
     options = ["", *scene.attributes] if has_parts or not scene.attributes else scene.attributes
     box, header = panel("shares", "What the policy prefers")
     with header:
@@ -52,7 +52,7 @@ def show(scene: Scene) -> None:
 
     find.__name__ = f"shares of {attribute!r} under {scene.condition}"  # tells its jobs apart
     iterations = (scene.settings.first, scene.settings.last)
-    dated = scene.trailing(find, iterations, "Counting shares", wait=0.5, slack=0.02)
+    dated = scene.trailing(find, iterations, "Counting shares", wait=2.0, slack=0.02)
     found = dated.value if dated else None
     if found is None or not found.names:
         reason = "No part explains the reward or is common." if found else "Counting…"
@@ -98,38 +98,25 @@ def _parts(scene: Scene, span: Span) -> Shares:
     effects = table["reward_effect"].groupby(twins).sum(min_count=1).to_numpy()
     table = table.iloc[kept].assign(reward_effect=effects)
     part, rows = np.nonzero(parts.present[kept])
-    table, course = _followed(scene, table, parts.samples, rows, part)
-    examined, every = len(parts.samples), int(scene.columns.in_range(span).sum())
-    note = f"Estimated from {examined:,} of {every:,} samples." if examined < every else ""
-    return Shares(table, table["part"].tolist(), course, note)
+    course = shares.course(parts.samples["iteration"].to_numpy(), rows, part, len(table))
+    return Shares(table, table["part"].tolist(), course, _estimated(scene, span, parts.samples))
 
 
 def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
-    every, samples = scene.run.groups(attribute, span), scene.snapshot.levelled(span)
-    table = every.head(GROUPS)
-    values = attribute_of(scene.snapshot, attribute)[samples["object"]]
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    # In the order of `Run.groups`.
-    order = np.argsort(-np.bincount(codes), kind="stable")
-    group = np.argsort(order)[codes]
-    rows = np.flatnonzero(group < len(table))
-    table, course = _followed(scene, table, samples, rows, group[rows])
-    names = [str(None if pd.isna(value) else value) for value in distinct[order[:GROUPS]]]
-    note = (
-        f"These are the {GROUPS} largest of {len(every):,} groups." if len(every) > GROUPS else ""
-    )
-    return Shares(table, names, course, note)
+    every = scene.run.groups(attribute, span, examine=GROUPED_OBJECTS)
+    samples, group, values = groups_of(scene.snapshot, attribute, span, GROUPED_OBJECTS)
+    table, rows = every.head(GROUPS), np.flatnonzero(group < GROUPS)
+    course = shares.course(samples["iteration"].to_numpy(), rows, group[rows], len(table))
+    names = list(map(group_name, values[:GROUPS]))
+    note = _estimated(scene, span, samples)
+    if len(every) > GROUPS:
+        note += f" These are the {GROUPS} largest of {len(every):,} groups."
+    return Shares(table, names, course, note.strip())
 
 
-def _followed(
-    scene: Scene, table: pd.DataFrame, samples: pd.DataFrame, rows: Ints, group: Ints
-) -> tuple[pd.DataFrame, Course]:
-    """Sample `rows[i]` belongs to row `group[i]` of the table."""
-    iteration, members = samples["iteration"].to_numpy(), (rows, group, len(table))
-    if can_weigh(scene.snapshot, samples):
-        d = statistics.discrepancy(samples)
-        table = table.assign(target_share=shares.targets(iteration, d, *members))
-    return table, shares.course(iteration, *members)
+def _estimated(scene: Scene, span: Span, examined: pd.DataFrame) -> str:
+    some, every = len(examined), int(scene.columns.in_range(span).sum())
+    return f"Estimated from {some:,} of {every:,} samples." if some < every else ""
 
 
 def _row(scene: Scene, found: Shares, row: int) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def show(scene: Scene, best: pd.DataFrame) -> None:
             for name, order in (chosen[:2], chosen[2:])
         )
         key_of = scene.columns.objects
-        table = objects.assign(key=key_of[objects["object"]])
+        table = objects.assign(key=key_of[objects["object"].to_numpy()])
         return components.to_json(trade_off(table, x, y, key_of[best["object"]].tolist()))
 
     ranking = (settings.best_by, settings.best_lowest, settings.bounds, tuple(best["object"]))

@@ -32,7 +32,9 @@ AsJson = Annotated[bool, Option("--json", help="Print a JSON list.")]
 Validation = Annotated[Path | None, Option(help="A table of states and their rewards.")]
 EnvironmentName = Annotated[
     str | None,
-    Option(help="grid, vector, sequence, molecule, crystal, an entry point or file.py:Class."),
+    Option(
+        help="grid, vector, sequence, molecule, crystal, board, an entry point or file.py:Class."
+    ),
 ]
 Column = Annotated[
     list[str] | None, Option(metavar="FIELD=NAME", help="The column that holds a field.")

@@ -70,6 +70,8 @@ class CubeTexts(Texts):
 
 
 class TetrisTexts(Texts):
+    environment = "board"
+
     def state(self, state: Any) -> str:
         """The rows that are not empty. A cell names its piece: `L1` is the second L."""
         rows = [" ".join(map(self._cell, row)) for row in state.tolist() if any(row)]

@@ -295,6 +295,20 @@ def _places(values: Any, among: pa.Array) -> Ints:
     return np.asarray(pc.index_in(values, among).fill_null(-1))
 
 
+def contiguous(tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    """Takes the tables over, and joins one column's chunks at a time, so that only it is held twice."""
+    joined = {}
+    while tables:
+        name = next(iter(tables))
+        table = tables.pop(name)
+        for place, column in enumerate(table.schema):
+            if table[place].num_chunks > 1:
+                table = table.set_column(place, column, table[place].combine_chunks())
+                pa.default_memory_pool().release_unused()
+        joined[name] = table
+    return joined
+
+
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     """Columns that a table lacks are null in its rows."""
     return pa.concat_tables(tables, promote_options="default")

@@ -11,6 +11,7 @@ from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.statistics import Floats, Ints
 
 LISTS = ("iterations", "counts", "log_pf", "log_pb")
+BLOCK_STEPS = 200_000
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,22 @@ class StepIndex:
     def __init__(self, columns: Columns, span: Span) -> None:
         self._columns = columns
         samples = np.flatnonzero(columns.in_range(span))
-        rows = columns.step_rows(samples[np.argsort(columns.iteration[samples], kind="stable")])
-        size = columns.size("transitions")
-        # NumPy sorts narrow integers in linear time.
-        transition = columns.steps.transition[rows].astype(np.min_scalar_type(size))
-        self._rows = rows.astype(np.int32)[np.argsort(transition, kind="stable")]
-        self.counts = np.bincount(transition, minlength=size).astype(np.int32)
+        samples = samples[np.argsort(columns.iteration[samples], kind="stable")]
+        # A counting sort in blocks, since sorting all at once takes several times their memory.
+        blocks = statistics.batches(samples, columns.step_counts[samples], BLOCK_STEPS)
+        size, taken = columns.size("transitions"), columns.steps.transition
+        self.counts = np.zeros(size, np.int32)
+        for block in blocks:
+            np.add.at(self.counts, taken[columns.step_rows(block)], np.int32(1))
         self._firsts = self.counts.cumsum(dtype=np.int32) - self.counts
+        self._rows, free = np.empty(self.counts.sum(), np.int32), self._firsts.copy()
+        for rows in map(columns.step_rows, blocks):
+            # NumPy sorts narrow integers in linear time.
+            rows = rows[np.argsort(taken[rows].astype(np.min_scalar_type(size)), kind="stable")]
+            starts = np.flatnonzero(np.diff(transition := taken[rows], prepend=-1))
+            sizes, transition = np.diff(starts, append=len(rows)), transition[starts]
+            self._rows[statistics.ranges(free[transition], sizes)] = rows
+            free[transition] += sizes.astype(np.int32)
 
     def rows(self, transitions: Any) -> Ints:
         return self._rows[statistics.ranges(self._firsts[transitions], self.counts[transitions])]

@@ -48,7 +48,9 @@ def place(nodes: int, edges: Sequence[Pair], node: Size, label: Size, room: Size
         for number in range(row.max(initial=0) + 1):
             own = row == number
             y[own] += top - y[own].min(initial=np.inf)
-            below = y[own].max(initial=0) + node[1] + max(LEAST_GAP, label[1] + 26)
+            below = (
+                y[own].max(initial=0) + node[1] + max(LEAST_GAP + 6 * bool(label[0]), label[1] + 26)
+            )
             # An edge must be long enough to swing its label clear of the other lanes.
             top = (
                 max(below, top + 1.2 * (node[0] + label[0]))

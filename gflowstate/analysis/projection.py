@@ -22,6 +22,7 @@ KEPT_COMPONENTS = 8
 EXACT_FEATURES = 600
 """Beyond this many features, a randomised PCA is quicker than the exact one."""
 UMAP_LEAST = 10
+UMAP_EPOCHS = 200
 PLACING_NEIGHBOURS = 5
 
 
@@ -89,11 +90,28 @@ def fit(features: Matrix, neighbours: Method) -> Map:
         perplexity = min(PERPLEXITY, (len(anchors) - 1) / 3)
         embedding = manifold.TSNE(perplexity=perplexity, random_state=SEED).fit_transform(anchors)
         return Map(linear.mean, linear.components, anchors, embedding, is_tsne=True)
+    return Map(linear.mean, linear.components, anchors, _umap(anchors, neighbours))
+
+
+def _umap(points: Matrix, neighbours: int) -> Matrix:
+    """UMAP's own search for neighbours takes far longer to compile than an exact one to run."""
+    from sklearn.neighbors import NearestNeighbors
     from umap import UMAP
 
+    neighbours = min(neighbours, len(points) - 1)
+    with threadpool_limits(1, "blas"):
+        search = NearestNeighbors(n_neighbors=neighbours, algorithm="brute").fit(points)
+        distances, nearest = search.kneighbors(points)
+    umap = UMAP(
+        neighbours,
+        n_epochs=UMAP_EPOCHS,
+        init="pca",
+        random_state=SEED,
+        precomputed_knn=(nearest, distances.astype(np.float32)),
+        force_approximation_algorithm=True,  # or it ignores them for few points
+    )
     with warnings.catch_warnings(action="ignore"):
-        umap = UMAP(n_neighbors=min(neighbours, len(anchors) - 1), random_state=SEED, init="pca")
-        return Map(linear.mean, linear.components, anchors, umap.fit_transform(anchors))
+        return np.asarray(umap.fit_transform(points))
 
 
 def _components(features: Matrix) -> Matrix:

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 import pyarrow as pa
 
-from gflowstate.analysis.columns import Columns, stacked
+from gflowstate.analysis.columns import Columns, contiguous, stacked
 from gflowstate.database.catalogue import RunInfo, require_run
 from gflowstate.database.connection import Database
 from gflowstate.errors import DatabaseError
@@ -100,6 +100,7 @@ def _read(database: Database, info: RunInfo, earlier: Stored | None) -> Columns 
             if len(found := get(database, info.graph, names)) < len(names):
                 return None
             parts += [decode(found[block]) for block in names]
-        tables[name] = stacked(parts).combine_chunks()
+        whole, parts = {name: stacked(parts)}, []
+        tables |= contiguous(whole)
     columns = Columns(tables, json.loads(info.config), condition_metric=info.condition)
     return columns if columns.size("samples") else None

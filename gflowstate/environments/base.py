@@ -85,7 +85,7 @@ class Environment:
 
     def tokens(self, text: str) -> list[str] | None:
         """The object as a sequence, or None if it is not one."""
-        if "\n" in text:  # a board or a matrix
+        if "\n" in text:  # a matrix
             return None
         if not self._words:
             return list(text)
@@ -99,6 +99,10 @@ class Environment:
         """An action's label without the position at which it acts."""
         kind = POSITION.sub("", label)
         return label if kind == label else " ".join(kind.split()) or label
+
+    def move_name(self, source: str, target: str) -> str | None:
+        """What to call a move that was logged without a label."""
+        return None
 
     def coarsen(self, text: str, precision: int) -> str:
         """The text of this state at one of `precisions`."""

@@ -138,6 +138,13 @@ class GuardedEnvironment:
     def action_kind(self, label: str) -> str:
         return self._call("action_kind", lambda: _text(self._inner.action_kind(label)), label)
 
+    def move_name(self, source: str, target: str) -> str | None:
+        def name() -> str | None:
+            found = self._member("move_name")(source, target)
+            return None if found is None else _text(found)
+
+        return self._call("move_name", name, None)
+
     def coarsen(self, text: str, precision: int) -> str:
         return self._call("coarsen", lambda: str(self._inner.coarsen(text, precision)), text)
 

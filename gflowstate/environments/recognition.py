@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gflowstate.environments import number_lists
+from gflowstate.environments import board, number_lists
 
 PROBES = 300
 GRID_DIMENSIONS = 10
 """Longer lists of whole numbers are more likely tokens or bits."""
+BOARD_SIDE = 4
+"""Narrower matrices are more likely lists of points or of edges."""
 VALID_SHARE = 0.8
 STRUCTURED_SHARE = 0.2
 
@@ -21,7 +23,7 @@ STRUCTURE = re.compile(r"[=#(]|(\d)\D*A.*A.*\1")
 
 
 def recognise(texts: Sequence[str]) -> str | None:
-    """`grid`, `vector` or `molecule`; None unless the objects leave little doubt."""
+    """`grid`, `vector`, `board` or `molecule`; None unless the objects leave little doubt."""
     spread = (texts[i] for i in range(0, len(texts), max(1, len(texts) // PROBES)))
     probe = [text for text in spread if text]
     if not probe:
@@ -31,6 +33,11 @@ def recognise(texts: Sequence[str]) -> str | None:
         if not all(float(number).is_integer() for row in rows for number in row):
             return "vector"
         return "grid" if len(rows[0]) <= GRID_DIMENSIONS else None
+    if (first := board.matrix(probe[0])) and min(
+        shape := (len(first), len(first[0]))
+    ) >= BOARD_SIDE:
+        matrices = map(board.matrix, probe)
+        return "board" if all(m and (len(m), len(m[0])) == shape for m in matrices) else None
     skeletons = [skeleton for text in probe if (skeleton := _skeleton(text))]
     # Letters alone may be a peptide or a word. Rings, branches and double bonds are chemistry.
     structured = sum(bool(STRUCTURE.search(skeleton)) for skeleton in skeletons)

@@ -18,6 +18,7 @@ BUILT_IN = {
     "sequence": ("sequence", "Sequences"),
     "molecule": ("molecule", "Molecule"),
     "crystal": ("crystal", "Crystal"),
+    "board": ("board", "Board"),
 }
 
 

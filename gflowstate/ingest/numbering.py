@@ -7,7 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gflowstate.analysis.columns import NONE, SCHEMAS, TEXT, Columns, places_among, stacked
+from gflowstate.analysis.columns import (
+    NONE,
+    SCHEMAS,
+    TEXT,
+    Columns,
+    contiguous,
+    places_among,
+    stacked,
+)
 from gflowstate.analysis.statistics import Ints, Mask, marked, ranges
 
 
@@ -29,9 +37,7 @@ class Numbering:
         self._tables = dict(base.tables)
 
     def columns(self) -> Columns:
-        # One table at a time, so that only one is held twice.
-        for name, table in self._tables.items():
-            self._tables[name] = table.combine_chunks()
+        self._tables = contiguous(self._tables)
         return replace(self._base, tables=dict(self._tables))
 
     def add(self, table: str, data: dict[str, Any]) -> None:

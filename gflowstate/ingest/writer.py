@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gflowstate.analysis.columns import METRIC, NONE, Columns
-from gflowstate.analysis.histories import StepIndex
+from gflowstate.analysis.histories import BLOCK_STEPS, StepIndex
 from gflowstate.analysis.statistics import Ints, batches, marked
 from gflowstate.database.catalogue import RunInfo, changed_by_another
 from gflowstate.database.connection import Database, Transaction
@@ -72,7 +72,8 @@ class _Plan:
         # Entries of earlier iterations stay as they are.
         self._since = int(columns.iteration[samples].min())
         self._index = StepIndex(columns, (self._since, columns.span()[1]))
-        self._counts = np.bincount(columns.steps.transition).astype(np.int32)
+        self._counts = np.zeros(len(source), np.int32)
+        np.add.at(self._counts, columns.steps.transition, np.int32(1))  # bincount would copy them
         changed = np.flatnonzero(marked(new_steps, len(source)))
         is_new_move = (changed > old_steps.max(initial=-1)) & (target[changed] != NONE)
         moves, extended = changed[is_new_move], changed[~is_new_move]
@@ -171,13 +172,15 @@ class _Plan:
 
 def _by_branch(columns: Columns, samples: Ints, states: Ints) -> Ints:
     """The states, with those of trajectories that start alike side by side."""
-    start, steps = columns.first_steps[samples[0]], columns.steps.transition
-    if start == len(steps):
+    steps, sizes = columns.steps.transition, columns.step_counts[samples]
+    if not sizes.any():
         return states
     firsts = columns.first_steps[samples] + np.arange(BRANCH_STEPS)[::-1, None]
-    rank = np.argsort(np.lexsort(steps[np.minimum(firsts, len(steps) - 1)])).astype(np.int32)
+    rank = np.argsort(np.lexsort(steps[np.minimum(firsts, len(steps) - 1)]))
     place = np.zeros(columns.size("states") + 1, np.int32)  # the last one is for stops
-    place[columns.transitions.target[steps[start:]]] = np.repeat(rank, columns.step_counts[samples])
+    for part in batches(np.arange(len(samples)), sizes, BLOCK_STEPS):
+        reached = columns.transitions.target[steps[columns.step_rows(samples[part])]]
+        place[reached] = np.repeat(rank[part], sizes[part])
     return states[np.argsort(place[states], kind="stable")]
 
 

@@ -18,7 +18,7 @@ MARK_POOLS = 70
 COLOUR_STEPS = 16
 STAR_WIDTH = 0.04
 """As a share of the range."""
-STAR_RANK = -0.3
+STAR_RANK, DATE_RANK = -0.3, 0.6
 BAR_PIXELS = 72
 
 
@@ -55,7 +55,7 @@ def bump_chart(
         data.append(line | ({"name": "lit"} if lit else {"name": "dim", "opacity": 0.25}))
     named = {t: m for t, m in tokens(milestones).items() if span[0] <= m.first <= span[1]}
     marks = named.values()
-    data += [*_targets(ranks, samples, times, span), _milestones(named, span)]
+    data += [*_targets(ranks, samples, times, span), *_milestones(named, span)]
 
     final = ranks[ranks["column"] == len(times) - 1]
     names = distinct_labels(final["state"], 60 if enlarged else 26)
@@ -100,7 +100,7 @@ def bump_chart(
         annotations=[{"text": "Rank", "textangle": -90, "showarrow": False, **left_edge}],
         margin={"l": 22, "t": 22, "r": BAR_PIXELS + width},
         meta={"ends": {"width": width, "items": ends}},
-        shapes=[traces.dotted_line(m.first, colours.GREY, yref="paper", y0=0, y1=1) for m in marks],
+        shapes=[traces.dotted_line(m.first, colours.GREY, y0=DATE_RANK, y1=top + 1) for m in marks],
         coloraxis=axis,
         dragmode="select",
     )
@@ -165,8 +165,8 @@ def _targets(ranks: pd.DataFrame, samples: pd.DataFrame, times: Ints, span: Span
     ]
 
 
-def _milestones(named: dict[str, Finding], span: Span) -> Trace:
-    """Those that would overlap stand side by side. Their dotted lines keep the dates."""
+def _milestones(named: dict[str, Finding], span: Span) -> list[Trace]:
+    """Those that would overlap stand side by side, each joined to the dotted line at its date."""
     named = dict(sorted(named.items(), key=lambda item: item[1].first))
     findings = named.values()
     style = {
@@ -178,4 +178,8 @@ def _milestones(named: dict[str, Finding], span: Span) -> Trace:
     x = np.maximum.accumulate([finding.first for finding in findings] - steps)
     x = np.minimum(x, span[1] - steps.max(initial=0)) + steps
     y = np.full(len(x), STAR_RANK)
-    return traces.markers(x.round(2), y, style, list(named), name="milestones", cliponaxis=False)
+    joins = np.column_stack([[finding.first for finding in findings], x, y * np.nan]).ravel()
+    return [
+        traces.lines(joins, np.tile([DATE_RANK, STAR_RANK, np.nan], len(x)), colours.GREY, 1),
+        traces.markers(x.round(2), y, style, list(named), name="milestones", cliponaxis=False),
+    ]

@@ -1,6 +1,6 @@
 """Ranked transitions or actions as rows, and iterations or depths as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -125,8 +125,15 @@ def transition_heatmap(
     )
 
 
-def transition_names(ranked: pd.DataFrame, length: int) -> list[str]:
-    """Both states and the action; or, where that is too long, the source and the action."""
+def transition_names(
+    ranked: pd.DataFrame,
+    length: int,
+    move_name: Callable[[str, str], str | None] = lambda source, target: None,
+) -> list[str]:
+    """Both states and the action; or, where that is too long, the source and the action.
+
+    A move without an action has its `move_name`, and its source too if another row has that name.
+    """
     moves: Sequence[Any] = list(ranked[["source", "target", "action"]].itertuples(index=False))
     source = distinct_labels(ranked["source"], length)
     target = distinct_labels(ranked["target"].dropna(), length)
@@ -140,4 +147,9 @@ def transition_names(ranked: pd.DataFrame, length: int) -> list[str]:
             names.append(f"{start} → {end} ({action[move.action]})")
         else:
             names.append(f"{start} ({action[move.action]})")
-    return names
+    unlabelled = (m if pd.isna(m.action) and not pd.isna(m.target) else None for m in moves)
+    own = [move and move_name(move.source, move.target) for move in unlabelled]
+    return [
+        name if not given else given if own.count(given) == 1 else f"{given} ({source[m.source]})"
+        for name, given, m in zip(names, own, moves, strict=True)
+    ]

@@ -53,6 +53,7 @@ def network(
             line["font"] = {"vadjust": -_size(label)[1] / 2 - 5}
         elif not bend:  # where a row turns there is little height
             line["label"] = "\n".join(textwrap.wrap(label, 2 * LABEL_LINE - 6))
+            line["font"] = {"vadjust": -6 if nodes[a]["y"] < nodes[b]["y"] else 6}
         drawn.append(line)
     for a, b in links[len(edges) :]:
         ends = {"id": f"hidden:{outline.states[a]}", "from": nodes[a]["id"], "to": nodes[b]["id"]}
@@ -68,8 +69,9 @@ def network(
         "colours": scale.colours,
         "ends": [number(scale.low), number(scale.high)],
     }
-    centres = np.vstack([placed.xy, middles])
-    halves = np.vstack([sizes, np.reshape(boxes, (-1, 2))]) / 2 + 8
+    corners = np.reshape([(node["x"], node["y"]) for node in nodes[len(sizes) :]], (-1, 2))
+    centres = np.vstack([placed.xy, middles, corners])
+    halves = np.vstack([sizes, np.reshape(boxes, (-1, 2)), np.full(corners.shape, 20)]) / 2 + 8
     bounds = [*(centres - halves).min(axis=0).tolist(), *(centres + halves).max(axis=0).tolist()]
     return {"nodes": nodes, "edges": drawn, "legend": legend, "bounds": bounds}
 
@@ -118,7 +120,7 @@ def _node(drawn: Picture, look: Mapping[str, str]) -> Drawing:
 
 def _corner(owner: Drawing, group: str, state: int, label: str) -> Drawing:
     x, y = owner["x"] + owner["extent"][0] // 2, owner["y"] - owner["extent"][1] // 2
-    return {"id": f"{group}:{state}", "label": label, "group": group, "x": x, "y": y - 3}
+    return {"id": f"{group}:{state}", "label": label, "group": group, "x": x + 4, "y": y - 6}
 
 
 def _label(actions: Sequence[str | None]) -> str:

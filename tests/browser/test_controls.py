@@ -110,7 +110,7 @@ def test_a_grouped_line_selects_its_group_and_validation_can_be_hidden(visit, gr
     best = grid.ranking(top=1, grouped=True)["state"].iloc[-1]
     assert screen.selected == (samples["state"] == best).sum() and "in 1 group" in screen.text()
     assert "Coordinate 1" in screen.text("projection")
-    assert "Whole range: correlation 1.000" in screen.text("projection")
+    assert "with log R: 1.000 in range" in screen.text("projection")
     assert len(screen.traces("projection", "validation")[0]["x"]) == 64
     with screen.options("projection") as popover:
         screen.changing(popover.get_by_text("Show the validation set").click)

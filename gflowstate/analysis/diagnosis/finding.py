@@ -1,5 +1,6 @@
 """What the checks return."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -64,10 +65,14 @@ def finding_table(findings: Sequence[Finding]) -> pd.DataFrame:
 
 def quoted(*texts: str, joint: str = "and") -> str:
     """For a sentence: up to three, in quotes."""
-    shown = [f'"{shorten(text, 60)}"' for text in texts[:3]]
+    shown = [f'"{shorten(_brief(text), 60)}"' for text in texts[:3]]
     if len(texts) > 3:
         shown.append(f"{len(texts) - 3:,} more")
     return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _brief(text: str) -> str:
+    return re.sub(r"(\d\.\d{4})\d{2,}", r"\1…", text)
 
 
 def percent(share: float) -> str:

@@ -100,7 +100,8 @@ def _discoveries(found: Dated[Diagnosis], named: dict[str, Finding]) -> None:
                     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
                         widgets.say(finding.message, "brief")
                         _link(found, name, finding)
-        if exhibits := [one.exhibit for one in named.values() if one in highest and one.exhibit]:
+        exhibits = [one.exhibit for one in named.values() if one in highest and one.exhibit]
+        if exhibits and len(exhibits[0].table) > 1:
             shares = [exhibits[0].table.iloc[:, 0], *(one.table.iloc[:, 1] for one in exhibits)]
             title = exhibits[0].title if len(named) == len(highest) else "Share of the highest"
             with picture:

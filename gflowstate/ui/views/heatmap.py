@@ -47,7 +47,8 @@ def show(scene: Scene) -> None:
     ranks = settings.offset + 1 + np.arange(len(ranked))
     if of_transitions:
         numbers, cells = ranked["transition"].to_numpy(), heatmap_rows.transition_cells(scene)
-        names = plot.transition_names(ranked, 40 if settings.focus else 17)
+        move_name = scene.graph.environment.move_name
+        names = plot.transition_names(ranked, 40 if settings.focus else 17, move_name)
         colours, legend, least = scale(scene), title(scene), heatmap_rows.least_count(scene)
         note = f"Taken at least {least:,} times." if least > 1 else ""
     else:

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from gflowstate.analysis import conditions, statistics
+from gflowstate.analysis.balance import final_span
 from gflowstate.analysis.projection import FIT_OBJECTS
 from gflowstate.plots.hexagon_map import hexagon_map
 from gflowstate.plots.labels import condition_label, label, meaning
@@ -107,11 +108,22 @@ def _bins(scene: Scene, metric: str) -> pd.DataFrame:
 
 def _correlation(scene: Scene) -> str:
     samples = scene.snapshot.levelled(scene.span)
+    log_reward = statistics.floats(samples["log_reward"])
     flow, name = statistics.log_flow(samples), "log P_F − log P_B"
     if np.isnan(flow).all():
         flow, name = statistics.floats(samples["log_pf"]), "log P_F alone"
-    (value,), _ = statistics.regression(np.zeros(len(flow), int), samples["log_reward"], flow, 1)
-    return "" if np.isnan(value) else f"Whole range: correlation {value:.3f}, of {name} with log R."
+    is_final = samples["iteration"].to_numpy() >= (
+        start := final_span(scene.columns, scene.span)[0]
+    )
+    whole, final = (
+        statistics.regression(np.zeros(len(y), int), x, y, 1)[0][0]
+        for x, y in ((log_reward, flow), (log_reward[is_final], flow[is_final]))
+    )
+    # Early samples of an untrained policy can hide that the end is sound.
+    late = "" if np.isnan(final) or is_final.all() else f", {final:.3f} from {start:,} on"
+    return (
+        "" if np.isnan(whole) else f"Correlation of {name} with log R: {whole:.3f} in range{late}."
+    )
 
 
 def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[str]]:

@@ -14,17 +14,15 @@ from tests.support.app import App, Screen
 
 def many_children(table: Table, browser: object, folder: Path, children: int) -> None:
     importing(generate.write(folder / "wide.jsonl", generate.wide(children)), None)
-    run = open_run("wide")
-    table.timed(
-        f"{children:,} children: `children()`", median_seconds(lambda _: run.children("root"), 5)
-    )
+    run, label = open_run("wide"), f"{children:,} children of one state"
+    table.timed("`children()`", label, median_seconds(lambda _: run.children("root"), 5))
     with App() as app:
         screen = Screen(browser, app, run="wide", from_source=True, rows_of="transitions")
         started = time.perf_counter()
         rows = screen.children("root")
-        table.timed(f"{children:,} children: open their table", time.perf_counter() - started)
+        table.timed("Open the table of children", label, time.perf_counter() - started)
         add = rows.get_by_text("Add all shown").click
-        table.timed(f"{children:,} children: add ten", in_browser.timed(screen, add))
+        table.timed("Add ten children", label, in_browser.timed(screen, add))
         assert screen.close() == []
 
 
@@ -40,25 +38,23 @@ def large_selection(table: Table, browser: object, name: str, size: int) -> None
             )
             times.append(in_browser.enter(screen, "Search for a state", root))
             assert screen.selected == size and screen.close() == []
-    table.timed(f"Select {size:,} samples, {name}", statistics.median(times))
+    table.timed(f"Select {size:,} samples", name.replace("-", " "), statistics.median(times))
 
 
 def many_features(table: Table, browser: object, folder: Path, objects: int) -> None:
     label = f"{objects:,} objects with 2,048 features"
     seconds, memory = importing(generate.featured(folder / "featured", objects), None)
-    table.timed(f"{label}: import", seconds)
-    table.size(f"{label}: importer's peak memory", memory)
+    table.timed("Import", label, seconds)
+    table.size("Importer's peak memory", label, memory)
     snapshot = open_run("featured").snapshot()
-    table.timed(
-        f"{label}: PCA", median_seconds(lambda _: projections.projection(snapshot, None), 1)
-    )
+    table.timed("PCA", label, median_seconds(lambda _: projections.projection(snapshot, None), 1))
     with App() as app:
         screen = Screen(browser, app, run="featured")
         started = time.perf_counter()
         moves = [in_browser.enter(screen, "First iteration", 1)]
         while len(moves) < 5 and "PCA stands in" in screen.text("projection"):
             moves.append(in_browser.enter(screen, "First iteration", len(moves) + 1))
-        table.timed(f"{label}: move the range while UMAP runs", statistics.median(moves))
+        table.timed("Move the range while UMAP runs", label, statistics.median(moves))
         screen.page.locator("#gf-projection").get_by_text("UMAP 1").wait_for(timeout=1_800_000)
-        table.timed(f"{label}: until UMAP is shown", time.perf_counter() - started)
+        table.timed("Until UMAP is shown", label, time.perf_counter() - started)
         assert screen.close() == []

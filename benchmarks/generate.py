@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,17 @@ from gflowstate import Logger
 from gflowstate.demo.grid import GridTrainer
 
 BATCH = 50
-STEPS_PER_SAMPLE = {"dense": 19, "sparse": 20}
-ENVIRONMENTS = {"dense": "grid", "sparse": "sequence"}
+STEPS_PER_SAMPLE = {"dense": 19, "sparse": 20, "molecules": 6}
+ENVIRONMENTS = {"dense": "grid", "sparse": "sequence", "molecules": "molecule"}
+LOG_Z = {"dense": 4.4, "sparse": 61, "molecules": 19}
+FRAGMENTS = np.array(
+    [
+        *("C", "C(C)", "N", "O", "C(=O)", "C(C#N)", "S(=O)(=O)", "C(F)(F)", "C=C", "C(O)"),
+        *("c1ccc(cc1)", "c1ccc(nc1)", "c1cnc(nc1)", "c1ccc(s1)", "c1cc(on1)"),
+        *("C1CCC(CC1)", "N1CCN(CC1)", "C1CCC(O1)", "C1CC1", "c1cc2ccccc2c(c1)"),
+    ]
+)
+"""Any of them in a row are a SMILES."""
 SIDE = 20
 LETTERS = np.array(list("ACDEFGHIKLMNPQRSTVWY"))
 MOTIFS = ([8, 18, 2, 5], [14, 18, 3, 12])
@@ -29,9 +39,9 @@ def records(shape: str, steps: int, extra: range | None = None) -> Iterator[dict
     for iteration in extra or range(total):
         random = np.random.default_rng(iteration)
         sharpness = min(1, iteration / (total - 1))
-        for record in (_dense if shape == "dense" else _sparse)(random, sharpness):
+        for record in SAMPLERS[shape](random, sharpness):
             balance = sum(record["log_pf"]) - sum(record["log_pb"]) - np.log(record["reward"])
-            loss = round((balance + (4.4 if shape == "dense" else 61)) ** 2, 7)
+            loss = round((balance + LOG_Z[shape]) ** 2, 7)
             yield {"iteration": iteration, **record, "loss": loss}
 
 
@@ -87,6 +97,23 @@ def _sparse(random: np.random.Generator, sharpness: float) -> Iterator[dict]:
             "log_pb": [0.0] * 20,
             "reward": round(float(np.exp(2 * favoured[path[1:-1], path[2:]].sum())), 7),
         }
+
+
+def _molecules(random: np.random.Generator, sharpness: float) -> Iterator[dict]:
+    """Chains of fragments, of which two are rewarded. Nearly every molecule is new."""
+    worth = 1.5 * np.isin(np.arange(len(FRAGMENTS)), [5, 11])
+    logs = sharpness * worth - np.logaddexp.reduce(sharpness * worth)
+    for picks in random.choice(len(logs), (BATCH, STEPS_PER_SAMPLE["molecules"]), p=np.exp(logs)):
+        yield {
+            "states": list(accumulate(FRAGMENTS[picks].tolist(), initial="")),
+            "actions": [f"add {fragment}" for fragment in FRAGMENTS[picks]],
+            "log_pf": logs[picks].round(7).tolist(),
+            "log_pb": [0.0] * len(picks),
+            "reward": round(float(np.exp(worth[picks].sum())), 7),
+        }
+
+
+SAMPLERS = {"dense": _dense, "sparse": _sparse, "molecules": _molecules}
 
 
 def wide(children: int) -> Iterator[dict]:

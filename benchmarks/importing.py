@@ -83,10 +83,10 @@ def beside_earlier(table: Table, folder: Path, shape: str, size: str, repeats: i
     finally:
         disk = [release.disk() / (1 + repeats) for release in releases]
     target = TARGETS[shape] if size == "1e6" else None
-    table.timed(f"Import beside 0.2.0, new server, {shape} {size}", *first)
+    table.timed("Into a new server, against 0.2.0", f"{shape} {size}", *first)
     medians = map(statistics.median, zip(*warm, strict=True))
-    table.timed(f"Import beside 0.2.0, warm server, {shape} {size}", *medians, target)
-    table.size(f"Disk beside 0.2.0, {shape} {size}", disk[0], disk[1] if target else None)
+    table.timed("Into a warm server, against 0.2.0", f"{shape} {size}", *medians, target)
+    table.size("Disk, against 0.2.0", f"{shape} {size}", disk[0], disk[1] if target else None)
 
 
 def following(table: Table, log: Path, shape: str, size: str, seconds: float) -> None:
@@ -116,4 +116,6 @@ def following(table: Table, log: Path, shape: str, size: str, seconds: float) ->
             follower.terminate()
     for name, what in (("samples", "the app"), ("graphed", "the graph")):
         limit = LAG_TARGET if shape == "dense" else None
-        table.within(f"Longest lag of {what} with --follow, {shape} {size}", max(lags[name]), limit)
+        table.within(
+            f"Longest lag of {what} with `--follow`", f"{shape} {size}", max(lags[name]), limit
+        )

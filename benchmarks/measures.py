@@ -26,7 +26,9 @@ def logging(table: Table, folder: Path) -> None:
 
         ours = median_seconds(hundred, 15)
     plain = median_seconds(lambda _: [json.dumps(r) for _ in range(100) for r in records], 15)
-    table.timed("Logging 16 grid trajectories", ours / 100, plain / 100, 3)
+    table.timed(
+        "Logging 16 trajectories, against `json.dumps`", "dense", ours / 100, plain / 100, 3
+    )
 
 
 def peak_memory(pid: int) -> int:
@@ -71,4 +73,6 @@ def rankings(table: Table, log: Path, label: str, repeats: int, target: float | 
     for part, spans in (("whole run", [None] * repeats), ("middle tenth", tenths)):
         for metric in METRICS:
             run.transitions(metric, iterations=(0, last // 50))
-            table.timed(f"Top 150 by {metric}, {part}, {label}", *both(metric, spans), target)
+            table.timed(
+                f"Top 150 by {metric}, {part}, against pandas", label, *both(metric, spans), target
+            )

@@ -48,9 +48,9 @@ def main() -> None:
                 seconds.append(visits(browser))
         finally:
             LocalServer().stop()
-    table = Table()
+    table = Table("Compare, against the same with five runs")
     for visit, few, many in zip(("first visit", "later visits"), *seconds, strict=True):
-        table.timed(f"Compare with {MANY} runs of 1e5 steps, {visit}", many, few, TARGET)
+        table.timed(visit.capitalize(), f"{MANY} runs of 1e5 steps", many, few, TARGET)
     print(table)
 
 

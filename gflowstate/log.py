@@ -263,7 +263,7 @@ class LoggedRun:
         """Every object's place on the map.
 
         Args:
-            neighbours: Those of UMAP, which takes a minute or more on first use; None for PCA, or
+            neighbours: Those of UMAP, which is slow on first use; None for PCA, or
                 "tsne". Two features are used as they are.
 
         Columns:

@@ -93,6 +93,9 @@ class Logger:
 
         `log_pb` has n entries; `log_pf` and `actions` have n, or n + 1 with the stop action.
         A `rollout` was sampled backwards from a validation object, and is not a sample.
+
+        Example:
+            >>> log.add(0, ["", "A"], log_pf=[-0.7, -0.1], log_pb=[0.0], reward=2.0)
         """
         fields = {
             name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
@@ -127,6 +130,9 @@ class Logger:
         counts each trajectory's states, source and object included. With `stop`, the entry of
         `log_pf` and `actions` at the object is the stop action. `log_pb[t]` belongs to the move
         from state t to t + 1. A single reward, loss or metric stands for the whole batch.
+
+        Example:
+            >>> log.add_batch(0, [["", "A"], ["", "C"]], log_pf=[[-0.7], [-0.7]], reward=[2.0, 1.0])
         """
         fields = {
             name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
@@ -145,7 +151,11 @@ class Logger:
         metrics: Mapping[str, Any] | None = None,
         features: Any = None,
     ) -> None:
-        """Add objects to the validation set, with one reward each or with none."""
+        """Add objects to the validation set, with one reward each or with none.
+
+        Example:
+            >>> log.add_validation(["A", "C"], reward=[2.0, 1.0])
+        """
         fields = {
             "reward": reward,
             "log_reward": log_reward,
@@ -158,7 +168,11 @@ class Logger:
         self._write(objects)
 
     def add_config(self, config: Any) -> None:
-        """Add to the run's settings. One that it has already keeps its value."""
+        """Add to the run's settings. One that it has already keeps its value.
+
+        Example:
+            >>> log.add_config({"seed": 1})
+        """
         merged = records.settings(config) | self._config
         if len(merged) > len(self._config):
             self._write([header(None, merged)])
@@ -169,6 +183,7 @@ class Logger:
         self._open_file().flush()
 
     def close(self) -> None:
+        """Write what is waiting, and end the file. This also happens when the program exits."""
         self._close(time.time())
 
     def __enter__(self: Self) -> Self:

@@ -33,7 +33,11 @@ def ranking(
     cumulative: bool = True,
     iterations: Any = None,
 ) -> go.Figure:
-    """The best objects' ranks over iterations, as in `run.ranking`."""
+    """The best objects' ranks over iterations, as in `run.ranking`.
+
+    Example:
+        >>> plots.ranking(run, "loss", top=5)
+    """
     columns = (run := run.pinned()).snapshot().columns
     ranks, span = run.ranking(metric, top, lowest, cumulative, iterations), columns.span(iterations)
     samples = columns.within(span)[["iteration", "object"]].rename(columns={"object": "line"})
@@ -48,7 +52,11 @@ def projection(
     neighbours: Method = None,
     iterations: Any = None,
 ) -> go.Figure:
-    """Hexagons, coloured by a column of `run.bins`. It uses PCA unless `neighbours` is given."""
+    """Hexagons, coloured by a column of `run.bins`. It uses PCA unless `neighbours` is given.
+
+    Example:
+        >>> plots.projection(run, "loss")
+    """
     bins = (run := run.pinned()).bins(iterations, across, neighbours)
     _check(metric, bins.columns.drop(["bin", "x", "y"]))
     figure = hexagon_map(bins, metric, run.plane(across, neighbours))
@@ -61,7 +69,11 @@ def projection(
 def scatter(
     run: Run, size_by: str = "reward", neighbours: Method = None, iterations: Any = None
 ) -> go.Figure:
-    """A point per object, coloured by when it was first sampled."""
+    """A point per object, coloured by when it was first sampled.
+
+    Example:
+        >>> plots.scatter(run)
+    """
     columns = (run := run.pinned()).snapshot().columns
     _check(size_by, ["reward", "log_reward", "loss", *columns.metrics])
     span, table = columns.span(iterations), run.projection(neighbours).assign(key=columns.objects)
@@ -81,7 +93,11 @@ def heatmap(
     iterations: Any = None,
     **options: Any,
 ) -> go.Figure:
-    """The transitions that `run.transitions` ranks first, over iterations."""
+    """The transitions that `run.transitions` ranks first, over iterations.
+
+    Example:
+        >>> plots.heatmap(run, "change")
+    """
     graph, columns = _graph(run := run.pinned()), run.snapshot().columns
     ranked = graph.transitions(metric, direction, limit=limit, iterations=iterations, **options)
     if ranked.empty:
@@ -98,25 +114,41 @@ def heatmap(
 
 
 def history(run: Run, source: str, target: str | None = None, **options: Any) -> go.Figure:
-    """One transition's forward and backward probabilities, as in `run.history`."""
+    """One transition's forward and backward probabilities, as in `run.history`.
+
+    Example:
+        >>> plots.history(run, "[0, 0]", "[1, 0]")
+    """
     return _standalone(small_charts.probabilities(_graph(run).history(source, target, **options)))
 
 
 def proportion(run: Run, iterations: Any = None) -> go.Figure:
-    """log P_F − log P_B against log R. A perfect sampler's dots lie on a line of slope 1."""
+    """log P_F − log P_B against log R. A perfect sampler's dots lie on a line of slope 1.
+
+    Example:
+        >>> plots.proportion(run, iterations=(1_000, None))
+    """
     columns = run.snapshot().columns
     return _standalone(small_charts.proportion(columns.within(columns.span(iterations))))
 
 
 def health(run: Run, iterations: Any = None, window: int | None = None) -> go.Figure:
-    """The curves of `run.health`, with discoveries and collapses marked."""
+    """The curves of `run.health`, with discoveries and collapses marked.
+
+    Example:
+        >>> plots.health(run)
+    """
     found = (run := run.pinned()).diagnosis(iterations)
     tables = {run.name: run.health(iterations, window)}
     return _standalone(health_curves(tables, 3, found.findings, found.on_policy))
 
 
 def evidence(run: Run, finding: int = 0, iterations: Any = None) -> go.Figure:
-    """The picture behind one row of `run.diagnose`."""
+    """The picture behind one row of `run.diagnose`.
+
+    Example:
+        >>> plots.evidence(run, 0)
+    """
     findings = run.diagnosis(iterations).findings
     if not 0 <= finding < len(findings) or not (picture := findings[finding].exhibit):
         return _standalone(traces.notice(f"There is no finding {finding} with a picture."))
@@ -129,6 +161,9 @@ def curves(
     """A panel per column of `curves`, against `iteration` or `samples`; by default the figures.
 
     Each group of an experiment is its mean, with a band from its lowest run to its highest.
+
+    Example:
+        >>> plots.curves(run, "ess", "modes")
     """
     if isinstance(runs, Experiment):
         table = runs.run_curves(**definitions)
@@ -138,7 +173,11 @@ def curves(
 
 
 def actions(run: Run, column: str = "bias", limit: int = 20, **options: Any) -> go.Figure:
-    """A column of `run.actions`, for the actions in which it is furthest from 0."""
+    """A column of `run.actions`, for the actions in which it is furthest from 0.
+
+    Example:
+        >>> plots.actions(run, "reward_effect")
+    """
     table = run.actions(**options)
     _check(column, table.columns.drop("action"))
     table = table.dropna(subset=column).sort_values(column, key=abs, ascending=False)[:limit]
@@ -146,14 +185,22 @@ def actions(run: Run, column: str = "bias", limit: int = 20, **options: Any) -> 
 
 
 def parts(run: Run, limit: int = 12, iterations: Any = None) -> go.Figure:
-    """Each part's share of the samples, beside its share of the target."""
+    """Each part's share of the samples, beside its share of the target.
+
+    Example:
+        >>> plots.parts(run)
+    """
     table = run.parts(limit, iterations)
     shares = {"Part": table["part"], "sampled": table["share"], "target": table["target_share"]}
     return _bars("Share", shares)
 
 
 def pareto(run: Run, x: str, y: str, iterations: Any = None) -> go.Figure:
-    """Two metrics of the objects, with their Pareto front. A leading `-` means less is better."""
+    """Two metrics of the objects, with their Pareto front. A leading `-` means less is better.
+
+    Example:
+        >>> plots.pareto(run, "reward", "-log_z")
+    """
     columns = (run := run.pinned()).snapshot().columns
     axes = []
     for given in (x, y):
@@ -166,7 +213,11 @@ def pareto(run: Run, x: str, y: str, iterations: Any = None) -> go.Figure:
 
 
 def difference(pair: Comparison, across: int = ACROSS) -> go.Figure:
-    """Where one of two runs samples more than the other. `pair` is from `compare(a, b)`."""
+    """Where one of two runs samples more than the other. `pair` is from `compare(a, b)`.
+
+    Example:
+        >>> plots.difference(compare(run, run, (0, 1_000), (4_000, None)))
+    """
     plane = Plane(pair.grid(across), pair.points()[0], pair.axes())
     return _standalone(difference_map(pair.bins(across), plane))
 

@@ -67,7 +67,14 @@ class Comparison:
         return HexGrid.over(np.concatenate(self.points()[1]), across)
 
     def bins(self, across: int = ACROSS) -> pd.DataFrame:
-        """`difference` is the first run's share of samples less the second's."""
+        """`difference` is the first run's share of samples less the second's.
+
+        Columns:
+            bin, x, y, samples_a, samples_b, share_a, share_b, difference.
+
+        Example:
+            >>> compare(run, run).bins(across=5)
+        """
         grid = self.grid(across)
         counts = {}
         for (side, (snapshot, span)), xy in zip(self._sides.items(), self.points()[1], strict=True):
@@ -80,7 +87,14 @@ class Comparison:
         return table.assign(difference=table["share_a"] - table["share_b"])
 
     def exclusive_objects(self) -> pd.DataFrame:
-        """The objects that only one run sampled, best first."""
+        """The objects that only one run sampled, best first.
+
+        Columns:
+            run, state, reward, log_reward, samples, first_seen.
+
+        Example:
+            >>> compare(run, run, (0, 1_000)).exclusive_objects()
+        """
         found = []
         for (snapshot, span), (other, other_span) in zip(
             self._sides.values(), reversed(self._sides.values()), strict=True
@@ -106,6 +120,12 @@ class Comparison:
         """By difference in forward probability, among those that both take more than once.
 
         A stop is among them, and has no `target`.
+
+        Columns:
+            source, target, action, count_a, probability_a, count_b, probability_b, difference.
+
+        Example:
+            >>> compare(run, run, (0, 1_000)).transitions(limit=5)
         """
         a, b = (_repeated(snapshot, span) for snapshot, span in self._sides.values())
         pairs = a.merge(b, on=["source", "target", "action"], suffixes=("_a", "_b"))
@@ -130,6 +150,11 @@ class _Run(Protocol):
 
 
 def compare(a: _Run, b: _Run, iterations_a: Any = None, iterations_b: Any = None) -> Comparison:
+    """Two imported runs side by side, each within its own range of iterations.
+
+    Example:
+        >>> compare(run, run, (0, 1_000), (4_000, None))
+    """
     first, second = a.snapshot(), b.snapshot()
     spans = first.columns.span(iterations_a), second.columns.span(iterations_b)
     return Comparison(first, second, *spans)

@@ -68,7 +68,8 @@ def attribute_of(snapshot: Snapshot, attribute: str, objects: Ints) -> np.ndarra
     )
     new = np.flatnonzero(statistics.marked(objects, len(known)) & ~known)
     found = environment.attribute(attribute, columns.object_texts(new))
-    values[new] = np.fromiter((x if type(x).__hash__ else str(x) for x in found), object, len(new))
+    plain = (x if type(x).__hash__ is not None else str(x) for x in found)
+    values[new] = np.fromiter(plain, np.dtype(object), len(new))
     known[new] = True
     return np.asarray(values[objects])
 

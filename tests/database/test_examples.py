@@ -1,5 +1,6 @@
 """The examples, and the code in the docs, really run."""
 
+import doctest
 import os
 import re
 import shlex
@@ -7,7 +8,11 @@ import sys
 
 import pytest
 
-from gflowstate import open_run
+from gflowstate import Logger, open_run, plots, read_log
+from gflowstate.log import LoggedRun
+from gflowstate.queries import compare as comparing
+from gflowstate.queries import examples
+from gflowstate.run import Run
 from tests.support import ROOT, cli
 from tests.support.libraries import interpreter, run_script
 
@@ -55,6 +60,36 @@ def test_the_docs_examples(demo, tmp_path, page):
                 cli(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
                 ran += 1
     assert ran
+
+
+def test_the_molecules_example(tmp_path):
+    pytest.importorskip("rdkit")
+    run_script(sys.executable, ROOT / "examples" / "molecules.py", "log", 120, cwd=tmp_path)
+    run = read_log(tmp_path / "log")
+    early, late = (run.samples(span)["qed"].mean() for span in ((0, 20), (100, None)))
+    assert late > early and "backward_sum" not in set(run.diagnose()["kind"])
+
+
+def test_the_docstrings_examples(demo, crystal_demo, tmp_path):
+    sources = [plots.of_runs, comparing, LoggedRun, Run, Logger]
+    examples = [
+        example.source
+        for source in sources
+        for found in doctest.DocTestFinder().find(source)
+        for example in found.examples
+    ]
+    assert len(examples) > 40
+    with Logger(tmp_path) as log:
+        for example in examples:
+            run = crystal_demo if re.search("composition|precision", example) else demo
+            exec(example, {"run": run, "plots": plots, "compare": comparing.compare, "log": log})
+
+
+def test_the_cypher_page_holds_the_consoles_examples():
+    """Their values are checked with the console."""
+    blocks = BLOCK.findall((ROOT / "docs" / "cypher.md").read_text())
+    queries = [code.strip() for language, _, code in blocks if language == "cypher"]
+    assert queries == [example.query.strip() for example in examples.examples()]
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -74,12 +74,12 @@ class App:
 
 
 class Screen:
-    def __init__(self, browser, app, dark=False, size=(1920, 1080), **settings):
+    def __init__(self, browser, app, dark=False, size=(1920, 1080), patience=40, **settings):
         context = browser.new_context(
             viewport={"width": size[0], "height": size[1]}, color_scheme="dark" if dark else "light"
         )
         self.page = context.new_page()
-        self.page.set_default_timeout(40_000)
+        self.page.set_default_timeout(1_000 * patience)
         self._complaints = []
         self.page.on("pageerror", lambda error: self._complaints.append(str(error)))
         self.page.on(

@@ -12,6 +12,7 @@ from gflowstate.database.server.local import LocalServer
 from gflowstate.demo.grid import GridTrainer
 from tests.support import ROOT, cli
 from tests.support.app import App, Screen, launch_chromium
+from tests.support.libraries import run_script
 
 
 def hasty_run(folder):
@@ -39,6 +40,7 @@ def take(browser, app, only_health):
     save(screen((1440, 900), run="demo-sequence", page="Health"), "health")
     if only_health:
         return
+    save(screen((1440, 900), run="molecules", page="Objects"), "molecules")
     save(screen((1920, 1080)), "overview")
     save(screen((1440, 900), run="demo-crystal", page="Objects"), "objects")
     save(screen(focus="ranking"), "ranking")
@@ -72,6 +74,9 @@ if __name__ == "__main__":
             if not only_health:
                 for demo in ("grid", "crystal"):
                     cli("demo", demo, "--no-ui")
+                molecules = Path(home) / "molecules"
+                run_script(sys.executable, ROOT / "examples" / "molecules.py", molecules, cwd=home)
+                cli("import", molecules)
                 cli("import", hasty_run(Path(home) / "hasty"))
             with App() as running, sync_playwright() as playwright:
                 take(launch_chromium(playwright), running, only_health)

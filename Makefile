@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint bench faults screenshots
+.PHONY: demo test test-browser test-rest soak lint bench faults screenshots
 
 demo: .venv/installed
 	$(BIN)/gflowstate demo $(ARGS)
@@ -12,10 +12,14 @@ test: .venv/installed-dev
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest tests/unit
-	$(BIN)/pytest tests/database
-	$(BIN)/pytest tests/browser
+	@$(MAKE) --no-print-directory -j2 test-browser test-rest
 endif
+
+# Side by side, each with a Neo4j of its own.
+test-browser:
+	$(BIN)/pytest -q tests/browser
+test-rest:
+	$(BIN)/pytest -q tests/unit tests/database
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak $(ARGS)

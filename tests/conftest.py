@@ -65,6 +65,8 @@ def _isolated(tmp_path_factory):
         ]:
             patch.delenv(name)
         patch.setenv("GFLOWSTATE_HOME", str(home))
+        # A server that lives for minutes never earns back Java's second compiler.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
         yield patch
     LocalServer(home).stop()
     shutil.rmtree(home, ignore_errors=True)

@@ -157,7 +157,7 @@ class _Recorder:
                 sample["loss"] = terms["traj_losses"][number]
                 sample["metrics"]["log_z"] = terms["log_Z"][number]
         else:
-            if is_a(self.trainer.algo, "TrajectoryBalance"):
+            if not is_a(self.trainer.algo, "FlowMatching"):
                 warn_once(
                     "log_pb, the loss and log Z are not logged, since compute_batch_losses lacks "
                     f"one of the variables {', '.join(sorted(LOSS_TERMS))}."

@@ -95,6 +95,7 @@ def test_only_the_console_says_that_a_run_is_incomplete(database, visit, load):
     assert "incomplete" not in screen.text() and screen.content("heatmap")["data"]
 
 
+@pytest.mark.soak
 def test_ten_sessions_keep_their_own_selections(visit, load):
     run = load(runs.exact_grid(range(20), 6))
     states = [f"[{x}, {y}]" for x in range(5) for y in range(2)]

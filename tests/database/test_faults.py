@@ -44,6 +44,7 @@ for line in sys.stdin:
 
 
 @pytest.mark.parametrize("mode", ["first", "append", "replace"])
+@pytest.mark.soak
 def test_an_importer_killed_at_every_transaction(
     database, load, name, tmp_path, mode, record_property
 ):
@@ -142,6 +143,7 @@ def test_a_followed_log_equals_the_log_imported_at_once(database, load, name, tm
     assert stored_graph(database, name) == stored_graph(database, load(RECORDS).info.name)
 
 
+@pytest.mark.soak
 def test_readers_see_whole_versions_during_hundreds_of_appends(database, name, tmp_path):
     """Appends reach back to earlier iterations, so a half-made version would give other figures."""
     rng = random.Random(0)

@@ -78,6 +78,7 @@ def test_commands_started_together_share_one_private_server(private):
     assert "-Xmx320m" in process.cmdline()
 
 
+@pytest.mark.soak
 def test_the_app_says_how_to_get_a_run_and_survives_a_restart(private, visit, tmp_path):
     server, env = private
     with App(env=env) as app:
@@ -104,6 +105,7 @@ def test_the_app_says_how_to_get_a_run_and_survives_a_restart(private, visit, tm
 
 
 @pytest.mark.parametrize("mode", ["first", "append"])
+@pytest.mark.soak
 def test_neo4j_killed_during_an_import(private, tmp_path, mode):
     server, env = private
     records = runs.exact_grid(range(1_500), side=12)
@@ -187,6 +189,7 @@ def test_one_huge_value_is_not_taken(own):
         console.run_query(own, query, {})
 
 
+@pytest.mark.soak
 def test_a_runaway_query_ends_with_the_server_once_no_import_runs(private, own, monkeypatch):
     monkeypatch.setattr(runaway, "GRACE_SECONDS", 0.5)
     process = private[0].process()
@@ -199,6 +202,7 @@ def test_a_runaway_query_ends_with_the_server_once_no_import_runs(private, own, 
     assert console.run_query(own, "RETURN 1", {}).rows == [[1]]
 
 
+@pytest.mark.soak
 def test_a_query_that_exhausts_the_heap_leaves_a_working_database(private, own):
     query = (
         "RETURN size([x IN range(1, 100000) | reduce(t = toString(x), i IN range(1, 18) | t + t)])"
@@ -208,6 +212,7 @@ def test_a_query_that_exhausts_the_heap_leaves_a_working_database(private, own):
     assert cypher(own, "RETURN 1 AS n") == [{"n": 1}]
 
 
+@pytest.mark.soak
 def test_retries_outlast_a_server_that_is_away(private, own):
     routed = Database(replace(own.address, uri=own.address.uri.replace("bolt", "neo4j")))
     expected = all_graphs(routed)
@@ -219,6 +224,7 @@ def test_retries_outlast_a_server_that_is_away(private, own):
         assert all_graphs(routed) == expected
 
 
+@pytest.mark.soak
 def test_a_user_who_may_only_read_gets_umap(private, own, tmp_path, monkeypatch):
     server, env = private
     # Too few objects for UMAP proper, which takes a minute to compile. The hand-over is the same.
@@ -252,6 +258,7 @@ def test_the_fitting_process_ends_with_the_app_and_not_with_its_input():
         assert fitter.wait(60) == 1
 
 
+@pytest.mark.soak
 def test_a_plugins_functions_are_refused(private, own, tmp_path):
     server = private[0]
     if not shutil.which("javac"):

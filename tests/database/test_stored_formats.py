@@ -67,6 +67,7 @@ def test_a_frozen_graph_grows_with_its_log(database, load, name, tmp_path, versi
     check_same(database, open_run(name), load(log))
 
 
+@pytest.mark.soak
 def test_an_upgrade_that_is_cut_short_is_finished_later(database, fresh, name, monkeypatch):
     transact = Database.transact
     for allowed in count(1):

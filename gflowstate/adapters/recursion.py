@@ -131,7 +131,8 @@ class _Recorder:
         # A batch holds the dataset's samples, then the policy's, then the replayed ones.
         fresh = range(algo.num_from_dataset, algo.num_from_dataset + algo.num_from_policy)
         # A lagging copy of the policy may or may not differ from it, so the log has to tell.
-        on_policy = False if exploration else None if algo.sampling_tau else True
+        lags = algo.sampling_tau or self.trainer.cfg.num_workers
+        on_policy = False if exploration else None if lags else True
         samples = []
         for number, trajectory in enumerate(trajectories):
             condition = trajectory["cond_info"]

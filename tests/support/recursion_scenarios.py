@@ -83,7 +83,7 @@ OFF_POLICY = {
 }
 SCENARIOS = {
     "fragments": (Fragments, OFF_POLICY),
-    "workers": (Fragments, OFF_POLICY | {"num_workers": 2, "start_at_step": 1}),
+    "workers": (Fragments, {"num_workers": 2, "start_at_step": 1}),
     "mixed": (
         Fragments,
         OFF_POLICY | {"algo.train_random_action_prob": 0.0, "algo.num_from_dataset": 2},

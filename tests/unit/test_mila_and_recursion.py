@@ -105,7 +105,7 @@ def test_other_losses_are_logged(trained, library, name):
         ("mila", "grid", [True] * 4 + [False] * 2),
         ("mila", "scrabble", [False] * 6),
         ("recursion", "mixed", [False] * 2 + [True] * 4 + [False] * 2),
-        ("recursion", "workers", [False] * 6),
+        ("recursion", "workers", [None] * 4),
     ],
 )
 def test_only_fresh_samples_without_exploration_are_on_policy(trained, library, name, flags):

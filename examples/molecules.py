@@ -17,16 +17,16 @@ FRAGMENTS = np.array(
         *("C1CCC(CC1)", "N1CCN(CC1)", "C1CCC(O1)", "C1CC1", "c1cc2ccccc2c(c1)", "C1COCCN1"),
     ]
 )
-LENGTH, BATCH, EXPONENT, RATE = 5, 16, 6, 2.0
+LENGTH, BATCH, EXPONENT, RATE = 5, 16, 20, 0.15
 ITERATIONS = int(sys.argv[2]) if sys.argv[2:] else 600
 
 rng, size = np.random.default_rng(0), len(FRAGMENTS)
-by_place, by_last = np.zeros((LENGTH, size)), np.zeros((size + 1, size))
-log_z = 10.0
+anywhere, by_place, by_last = np.zeros(size), np.zeros((LENGTH, size)), np.zeros((size + 1, size))
+log_z = 5.0
 
 with Logger(sys.argv[1], environment="molecule") as log:
     for iteration in range(ITERATIONS):
-        logits = by_place.mean(axis=0) + by_place[:, None] + by_last
+        logits = anywhere + by_place[:, None] + by_last
         log_p = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
         picks = np.full((BATCH, LENGTH + 1), size)
         for step in range(LENGTH):
@@ -51,7 +51,8 @@ with Logger(sys.argv[1], environment="molecule") as log:
             )
 
         gradient = np.eye(size)[chosen] - np.exp(log_p[seen])
-        gradient *= RATE / BATCH * np.clip(error - error.mean(), -2, 2)[:, None, None]
-        by_place -= gradient.sum(axis=0) / LENGTH
-        np.subtract.at(by_last, picks[:, :-1], gradient / LENGTH)
+        gradient *= RATE / BATCH * np.clip(error - error.mean(), -5, 5)[:, None, None]
+        anywhere -= gradient.sum(axis=(0, 1)) / LENGTH
+        by_place -= gradient.sum(axis=0)
+        np.subtract.at(by_last, picks[:, :-1], gradient)
         log_z -= 0.2 * error.mean()

@@ -1,6 +1,6 @@
 """Boards, as in Tetris: a matrix of whole numbers, or lines of equally many words."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -84,6 +84,12 @@ class Board(Environment):
     def summarize(self, texts: Sequence[str]) -> str:
         return self.render(texts[0])
 
+    def distances_to(self, others: Sequence[str]) -> Callable[[Sequence[str]], Any]:
+        """The edit distance, in cells."""
+        from gflowstate.environments import distances
+
+        return distances.edit(lambda text: [x for row in _rows(text) or () for x in row], others)
+
     def attributes(self, text: str) -> Mapping[str, Any]:
         return {"filled cells": len(_filled(text))}
 
@@ -102,4 +108,4 @@ class Board(Environment):
         if not (new := [cell for cell in after if before.get(cell) != after[cell]]):
             return None
         y, x = new[0]
-        return f"{len(before)} cells + {after[y, x]} at row {y + 1}, column {x + 1}"
+        return f"{after[y, x]} at row {y + 1}, column {x + 1}"

@@ -132,7 +132,7 @@ def transition_names(
 ) -> list[str]:
     """Both states and the action; or, where that is too long, the source and the action.
 
-    A move without an action has its `move_name`, and its source too if another row has that name.
+    A move without an action has its `move_name`, numbered if several rows share that.
     """
     moves: Sequence[Any] = list(ranked[["source", "target", "action"]].itertuples(index=False))
     source = distinct_labels(ranked["source"], length)
@@ -149,7 +149,7 @@ def transition_names(
             names.append(f"{start} ({action[move.action]})")
     unlabelled = (m if pd.isna(m.action) and not pd.isna(m.target) else None for m in moves)
     own = [move and move_name(move.source, move.target) for move in unlabelled]
-    return [
-        name if not given else given if own.count(given) == 1 else f"{given} ({source[m.source]})"
-        for name, given, m in zip(names, own, moves, strict=True)
-    ]
+    for row, name in enumerate(own):
+        if name:
+            names[row] = f"{name} ({own[: row + 1].count(name)})" if own.count(name) > 1 else name
+    return names

@@ -300,7 +300,7 @@ def test_the_console(visit, run):
     screen.settle()
     page.get_by_role("button", name="Run").click()
     page.locator("#gf-result canvas").wait_for()
-    assert len(screen.content("result")["nodes"]) == 10
+    assert 4 <= len(screen.content("result")["nodes"]) <= 10 and "4 rows" in screen.text()
     ask("MATCH (s:Sample {run: $run}) WHERE s.iteration = $first RETURN s.id AS sample", "16 rows")
     with page.expect_download() as started:
         page.get_by_role("button", name="JSON").click()

@@ -170,9 +170,11 @@ def test_every_example_gives_the_values_of_the_python_api(database, run):
     top = samples.loc[samples["reward"].idxmax()]
     assert best.rows[0][1:3] == [top["reward"], top["iteration"]]
     assert [row[0] for row in losses.rows] == samples["sample"][:20].tolist()
-    assert {node["text"] for node in first_moves.entities()[0]} == {
-        f"[{x}, {y}]" for x in range(4) for y in range(4 - x)
-    }
+    taken = steps.groupby(["source", "target"]).size()
+    thirds = {tuple(states[:4]) for states in run.trajectories()["states"] if len(states) > 3}
+    assert [
+        taken[a["text"], b["text"]] for *_, a, b in (row[0].nodes for row in first_moves.rows)
+    ] == (sorted((taken[states[2:]] for states in thirds), reverse=True)[:4])
     moves = run.children("[0, 0]")
     assert children.rows == [
         [row.state, None, row.count, pytest.approx(row.probability)] for row in moves.itertuples()

@@ -55,8 +55,11 @@ def test_moves_without_labels_are_named_by_what_they_add(logged):
     before = np.where(CELLS == 30, 0, CELLS)
     run = logged([walk(["(source)", str(before), str(CELLS)])])
     steps = run.steps()
-    steps = pd.concat([steps, steps[1:].assign(action="drop")])
-    first, second, labelled = transition_names(steps, 17, run.snapshot().environment.move_name)
-    assert first == "0 cells + 7 at row 2, column 1"
-    assert second == "5 cells + 30 at row 2, column 4"
+    steps = pd.concat([steps, steps[1:], steps[1:].assign(action="drop")])
+    first, second, again, labelled = transition_names(
+        steps, 17, run.snapshot().environment.move_name
+    )
+    assert first == "7 at row 2, column 1"
+    assert (second, again) == ("30 at row 2, column 4 (1)", "30 at row 2, column 4 (2)")
+    assert Board().distance(str(before), SPELLINGS[4]) == 4
     assert labelled.endswith("(drop)")

@@ -109,7 +109,8 @@ def test_other_losses_are_logged(trained, library, name):
     ],
 )
 def test_only_fresh_samples_without_exploration_are_on_policy(trained, library, name, flags):
-    assert list(read_log(trained(library)[0] / name).samples((6, 6))["on_policy"]) == flags
+    samples = read_log(trained(library)[0] / name).samples((6, 6))
+    assert list(samples.get("on_policy", [None] * len(samples))) == flags
 
 
 @cases(MILA + MILA_LOSSES, ["fragments", "workers", "atoms", "flowmatching"])

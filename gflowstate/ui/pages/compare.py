@@ -27,6 +27,7 @@ from gflowstate.ui.scene import Scene, pinned
 SHOWN_ROWS = 500
 TABLE_ROWS = 8
 ROW_PIXELS = 28
+WIDEST_COLUMN = 300
 DRAWN_GROUPS = len(CATEGORIES)
 
 
@@ -178,7 +179,10 @@ def _table(table: pd.DataFrame, summary: pd.DataFrame) -> None:
         if pd.api.types.is_float_dtype(table[name]):
             digits = "%.4g" if name in FIGURES else "%.12g"
             return st.column_config.NumberColumn(tables.heading(name), format=digits)
-        return st.column_config.Column(tables.heading(name), pinned=name == table.columns[0])
+        # The table's own guess cuts a text that few rows have.
+        heading, longest = tables.heading(name), max(map(len, map(str, table[name])), default=0)
+        width = min(WIDEST_COLUMN, 20 + 7 * longest) if longest > len(heading) + 4 else None
+        return st.column_config.Column(heading, width=width, pinned=name == table.columns[0])
 
     _frame(table, TABLE_ROWS, column_config={name: column(name) for name in table.columns})
     if reasons := tables.reasons(summary):

@@ -44,6 +44,9 @@ for iteration in range(600):
             metrics={"log_z": log_z},
         )
 
+    if iteration % 100 == 99:
+        print(f"iteration {iteration}: loss {np.mean(error**2):.4f}")
+
     gradient = (np.eye(4)[chosen] - np.exp(log_p[seen])) * (error - error.mean())[:, None, None]
     np.subtract.at(logits, seen, args.lr * gradient / BATCH)
     log_z -= 0.2 * error.mean()

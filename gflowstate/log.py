@@ -435,10 +435,10 @@ class LoggedRun:
         Example:
             >>> run.decisions().head()
         """
-        columns = self.snapshot().columns
-        span = columns.span(iterations)
-        steps = decisions.steady_steps(columns, span)
-        table = transitions.described(columns, decisions.decision_table(steps).drop(columns="key"))
+        columns = (snapshot := self.snapshot()).columns
+        steps = decisions.steady_steps(columns, columns.span(iterations))
+        table = decisions.decision_table(steps, bool(snapshot.environment.precisions))
+        table = transitions.described(columns, table.drop(columns="key"))
         return table.rename(columns={"source": "state"})
 
     def diagnosis(self, iterations: Iterations = None) -> Diagnosis:

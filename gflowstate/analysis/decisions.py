@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gflowstate.analysis import balance, statistics
+from gflowstate.analysis import balance, sampling, statistics
 from gflowstate.analysis.actions import SampleSteps
 from gflowstate.analysis.columns import NONE, Columns, Span
 from gflowstate.analysis.statistics import Floats, Ints
@@ -36,7 +36,7 @@ def _is_steady(steps: SampleSteps) -> bool:
     return bool(variance[repeated] @ counts[repeated] < STEADY_VARIANCE * counts[repeated].sum())
 
 
-def decision_table(steps: SampleSteps) -> pd.DataFrame:
+def decision_table(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
     """A row per transition out of each state at which the samples made different choices.
 
     The columns are key, transition, visits, count, probability, wanted and blame, the worst first.
@@ -57,20 +57,28 @@ def decision_table(steps: SampleSteps) -> pd.DataFrame:
     log_reward = np.nan_to_num(
         statistics.mean(objects, samples["log_reward"], size), nan=-np.inf, neginf=-np.inf
     )
+    count = np.bincount(group)
+    visits = np.bincount(source, count, size).astype(np.int64)
+    # A step with a density stands for its share of its state's visits, and weighs in accordingly.
+    is_drawn = is_move & (count == 1) & np.isfinite(log_pf) & ((visits[source] > 1) | (log_pf > 0))
+    is_drawn[is_drawn] = ~sampling.is_discrete(columns, transitions[is_drawn], continuous)
+    log_weight = np.where(is_drawn, -np.log(visits[source]) - log_pf, 0)
     # The flow through unseen choices is estimated from the seen ones. Unknown ones leave it be.
-    seen = np.bincount(source, np.exp(np.minimum(log_pf, 0)), size)
+    seen = np.bincount(source, np.exp(np.minimum(log_pf + log_weight, 0)), size)
     unlogged = statistics.marked(objects, size) & ~statistics.marked(source[~is_move], size)
-    seen = np.where(unlogged | ~(seen > 0), 1, np.minimum(seen, 1))
-    flow = _log_flows(source[is_move], target[is_move], log_pb[is_move], log_reward, np.log(seen))
+    seen = np.where(unlogged | ~(seen > 0), 1, seen)
+    seen = np.where(statistics.marked(source[is_drawn], size), seen, np.minimum(seen, 1))
+    moves = (source[is_move], target[is_move], (log_pb + log_weight)[is_move])
+    flow = _log_flows(*moves, log_reward, np.log(seen))
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         wanted = np.exp(np.where(is_move, log_pb + flow[target], log_reward[source]) - flow[source])
         probability = np.exp(log_pf)
         usable = np.isfinite(probability + wanted)
-        p, q = (np.where(usable, values, 0) for values in (probability, wanted))
+        p, q = (
+            np.where(usable, values * np.exp(log_weight), 0) for values in (probability, wanted)
+        )
         p, q = (values / np.bincount(source, values, size)[source] for values in (p, q))
         divergence = np.bincount(source, np.where(p > 0, p * np.log(p / q), 0), size)
-    count = np.bincount(group)
-    visits = np.bincount(source, count, size).astype(np.int64)
     table = {
         "key": ends[0],
         "transition": transitions,

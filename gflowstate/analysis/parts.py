@@ -26,8 +26,8 @@ COMMON_TOKENS = 64
 BASELINE_TOKENS = 200
 LEAST_OBJECTS = 5
 LEAST_SHARE = 0.002
-REWARDING_NATS = 1.0
-"""A part that adds this much to log R is worth a finding."""
+REWARDING_NATS = 0.999
+"""A part that adds one nat to log R, give or take rounding, is worth a finding."""
 CHANCE = 12.0
 """A part must explain this many times the variance that noise gives one, beyond the search's luck."""
 LEAST_GAIN = 0.002
@@ -147,7 +147,7 @@ Found = tuple[list[str], Floats, list[Mask], int]
 def _among_own(lists: WordLists, log_reward: Floats, limit: int) -> Found:
     known = np.flatnonzero(np.isfinite(log_reward))
     table = lists.among(known).counts()
-    chosen = _choose(table, np.empty((len(known), 0)), log_reward[known], limit)
+    chosen, _ = _choose(table, np.empty((len(known), 0)), log_reward[known], limit)
     common = np.argsort(-table.sum(axis=0), kind="stable")[: 2 * limit].tolist()
     shown = list(dict.fromkeys(chosen + common))[:limit]
     effects = _fit(table[:, shown].toarray(), log_reward[known])
@@ -172,8 +172,8 @@ def _among_tokens(anatomy: Anatomy, objects: Ints, log_reward: Floats, limit: in
         tables.append(sparse.csc_array(has[:, :place] & has[:, [place]], dtype=float))
         proposals += [("pair", (other, singles[place])) for other in singles[:place]]
     table = sparse.hstack([count_table(known[:0], known[:0], len(known), 0), *tables], "csc")
-    chosen = _choose(table, baseline, values, limit)
-    effects = _fit(np.hstack([table[:, chosen].toarray(), baseline]), values)
+    chosen, terms = _choose(table, baseline, values, limit)
+    effects = _fit(np.hstack([terms, baseline]), values)
     own = effects[len(chosen) :]
     strongest = np.argsort(-np.abs(own) * baseline.std(axis=0), kind="stable")[
         : limit - len(chosen)
@@ -190,7 +190,7 @@ def _among_tokens(anatomy: Anatomy, objects: Ints, log_reward: Floats, limit: in
 
 
 def _runs(lists: WordLists) -> tuple[list[Proposal], list[Any]]:
-    """Common runs of two tokens or more, each grown from a shorter one, and who has them."""
+    """Common runs of two tokens or more, each grown from a shorter one, and how often each has them."""
     proposals: list[Proposal] = []
     tables = []
     starts, run = np.arange(len(lists.code)), lists.code.astype(np.int64)
@@ -204,17 +204,20 @@ def _runs(lists: WordLists) -> tuple[list[Proposal], list[Any]]:
             break
         _, firsts, run = np.unique(run[common], return_index=True, return_inverse=True)
         starts = starts[common]
-        tables.append(count_table(owner[starts], run, len(lists), len(firsts)).sign())
+        tables.append(count_table(owner[starts], run, len(lists), len(firsts)))
         codes = lists.code[starts[firsts, None] + np.arange(length)]
         proposals += [("run", tuple(tokens)) for tokens in codes.tolist()]
     return proposals, tables
 
 
-def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> list[int]:
-    """Forward selection among the table's columns of zeros and ones."""
-    size, counts = len(values), table.sum(axis=0)
+def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> tuple[list[int], Floats]:
+    """Forward selection among the table's columns of counts, and the terms that were chosen.
+
+    A reward may count a part each time or only once, so each is taken as it explains more.
+    """
+    size, counts = len(values), np.diff(table.indptr)
     if size < 2 * LEAST_OBJECTS or not len(counts):
-        return []
+        return [], np.empty((size, 0))
     axes, lengths, _ = np.linalg.svd(
         np.column_stack([np.ones(size), baseline]), full_matrices=False
     )
@@ -223,7 +226,13 @@ def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> list[in
     if width := np.ptp(usual := balance.clipped(values)):
         values = np.clip(values, usual.min() - width, usual.max() + width)
     left = values - axes @ (axes.T @ values)
-    free = counts - ((table.T @ axes) ** 2).sum(axis=1)
+    forms = (table.sign(), table)
+    frees = [form.power(2).sum(axis=0) - ((form.T @ axes) ** 2).sum(axis=1) for form in forms]
+    once, each = (
+        (form.T @ left) ** 2 / np.maximum(free, 1) for form, free in zip(forms, frees, strict=True)
+    )
+    table, free = forms[0], np.where(each > once, frees[1], frees[0])
+    table.data = np.where(np.repeat(each > once, counts), forms[1].data, table.data)
     chosen: list[int] = []
     least = LEAST_GAIN * (left @ left)
     while len(chosen) < limit and left @ left > 1e-6 * size * values.var() > 0:
@@ -239,7 +248,7 @@ def _choose(table: Any, baseline: Floats, values: Floats, limit: int) -> list[in
         axes, left = np.column_stack([axes, axis]), left - axis * (axis @ left)
         free -= (table.T @ axis) ** 2
         chosen.append(best)
-    return chosen
+    return chosen, table[:, chosen].toarray()
 
 
 def _fit(table: Floats, values: Floats) -> Floats:

@@ -162,6 +162,30 @@ def test_rewards_beyond_a_floats_range_are_not_left_out(logged):
     assert run.ranking()["state"].tolist() == ["b", "a", "c"]
 
 
+@pytest.mark.parametrize("width", [0.1, 5])
+@pytest.mark.parametrize("chosen", [0.75, 0.5])
+def test_decisions_before_a_continuous_step(logged, width, chosen):
+    """Each branch draws a number evenly. Branch a has three times the reward, and may stop early."""
+    rng, records = np.random.default_rng(0), []
+    for n in range(400):
+        branch = "a" if rng.random() < chosen else "b"
+        p, end = chosen if branch == "a" else 1 - chosen, f"{branch} {rng.uniform(0, width):.9f}"
+        if branch == "a" and rng.random() < 1 / 3:
+            record = walk("sa", n, log_pf=np.log([p, 1 / 3]).tolist(), log_pb=[0])
+        else:
+            density, reward = (
+                (2 / 3 / width, 2 / width) if branch == "a" else (1 / width, 1 / width)
+            )
+            log_pf = np.log([p, density, 1]).tolist()
+            record = walk(["s", branch, end], n, log_pf=log_pf, log_pb=[0, 0], reward=reward)
+        records.append(record)
+    table = logged(records).decisions()
+    first = table[table["state"] == "s"].set_index("target")
+    assert first["wanted"].to_dict() == pytest.approx({"a": 0.75, "b": 0.25})
+    later = table[table["state"] != "s"]
+    assert later["wanted"].tolist() == pytest.approx(later["probability"].tolist())
+
+
 def test_each_form_of_the_reward_ranks_by_itself(logged):
     run = logged([walk("sa", reward=2, log_reward=-5), walk("sb", reward=1, log_reward=3)])
     assert [run.ranking(metric)["state"][0] for metric in ("reward", "log_reward")] == ["a", "b"]

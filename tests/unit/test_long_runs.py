@@ -84,3 +84,10 @@ def test_the_decisions_of_a_long_run_are_those_of_its_last_steps(logged, monkeyp
     monkeypatch.setattr(decisions, "MOST_STEPS", 20)
     table = logged(records).decisions().set_index("target")
     assert table["wanted"].to_dict() == pytest.approx({"a": 1 / 3, "b": 2 / 3})
+
+
+def test_a_part_that_is_rewarded_each_time_is_one_part(logged):
+    records = [walk(["^", one], log_reward=1.5 * one.count("AB")) for one in strings(2, 2_000)]
+    found = logged(records, environment="sequence").parts()
+    assert found["part"][0] == "AB" and sorted(found["part"][1:]) == ["A", "B", "C"]
+    assert found["reward_effect"].tolist() == pytest.approx([1.5, 0, 0, 0], abs=1e-6)

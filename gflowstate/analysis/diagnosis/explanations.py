@@ -183,7 +183,7 @@ def _offered(steps: SampleSteps, chosen: Mask) -> Floats:
 
 def by_decisions(window: Window) -> Iterator[Explanation]:
     """By which way each sample left one of the states that have the most blame."""
-    table = decision_table(window.steps)
+    table = decision_table(window.steps, window.evidence.continuous)
     table = table[table["visits"] >= window.common]
     for key in table["key"].unique()[:TRIED_STATES].tolist():
         choices = table[table["key"] == key]

@@ -1,6 +1,9 @@
 // The best objects, a card each.
 import { make, picture } from "./common.js";
 
+// A text that nearly fits one line gets smaller letters, rather than a letter or two on the next.
+const fitting = (text) => Math.max(11, Math.min(16, Math.floor(225 / text.length)));
+
 export default function (element) {
   function card({ key, rank, picture: look, text, facts, selected }) {
     const send = (type) => (event) => {
@@ -9,7 +12,7 @@ export default function (element) {
       if (type === "click" && !event.shiftKey && !getSelection().isCollapsed) return;
       element.send({ type, items: [`object:${key}`], add: event.shiftKey });
     };
-    const drawn = "line" in look ? make("code", {}, look.line) : picture(look);
+    const drawn = "line" in look ? make("code", { style: `font-size: ${fitting(look.line)}px` }, look.line) : picture(look);
     const lines = facts.map(([name, value]) => make("div", {}, make("dt", { title: name }, name), make("dd", {}, value)));
     const build = make("button", { onclick: send("build") }, "How it was built");
     return make(

@@ -1,5 +1,6 @@
 """The DAG View."""
 
+import math
 from dataclasses import replace
 
 import pandas as pd
@@ -7,7 +8,7 @@ import streamlit as st
 
 from gflowstate.analysis.dag import Expansion
 from gflowstate.plots.labels import number
-from gflowstate.ui import drawn, widgets
+from gflowstate.ui import drawn, heatmap_rows, widgets
 from gflowstate.ui.components import Event
 from gflowstate.ui.network import Drawing, network
 from gflowstate.ui.scene import Scene
@@ -32,6 +33,8 @@ def show(scene: Scene) -> None:
         _choices(scene)
     options = frame.options()
     with options:
+        if not settings.focus and heatmap_rows.row_kind(scene) != "transitions":
+            heatmap.metric_choice()  # which the heatmap otherwise offers for both
         merged = outline.merged if outline and outline.states else bool(settings.merge)
         widgets.bound(
             st.toggle, "merge", merged, lambda on: widgets.update(merge=on), label="Merge chains"
@@ -55,6 +58,8 @@ def show(scene: Scene) -> None:
     scale, pictures = heatmap.scale(scene), drawn.pictures(scene, outline.states)
     drawing = network(outline, edges, pictures, scale, title, drawn.room(scene), ranks)
     notes = [_subject(scene, len(ranks)), "" if drawn.shows_best(scene) and ranks else outline.note]
+    if any(math.isnan(edge.value) for edge in edges):
+        notes.append("Grey: undefined.")
     if graph is not scene.snapshot:
         notes.append(MERGED)
     if scene.condition and drawn.room(scene) is None:

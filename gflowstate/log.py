@@ -374,11 +374,14 @@ class LoggedRun:
         steps = actions.SampleSteps(columns, snapshot.levelled(columns.span(iterations)))
         return actions.action_table(steps, labels)
 
-    def parts(self, limit: int = 20, iterations: Iterations = None) -> pd.DataFrame:
+    def parts(
+        self, limit: int = 20, iterations: Iterations = None, *, examine: int | None = None
+    ) -> pd.DataFrame:
         """Motifs, fragments or compositions; those that explain most of the reward first.
 
         Args:
             limit: How many at most.
+            examine: Of more objects than this, look at so many evenly spread samples.
 
         Columns:
             part, first, samples, share (of the samples), target_share (what it should be),
@@ -391,7 +394,9 @@ class LoggedRun:
             raise InputError("limit must be at least 1.")
         snapshot = self.snapshot()
         span = snapshot.columns.span(iterations)
-        return parts.part_table(parts_of(snapshot, span, limit), derived.can_weigh(snapshot, span))
+        return parts.part_table(
+            parts_of(snapshot, span, limit, examine), derived.can_weigh(snapshot, span)
+        )
 
     def attribute_names(self) -> list[str]:
         """The attributes by which objects and states can be grouped."""
@@ -404,7 +409,7 @@ class LoggedRun:
 
         Args:
             attribute: One of `attribute_names()`.
-            examine: Of more objects than this, look at so many evenly spread samples.
+            examine: As for `parts`.
 
         Columns:
             group, samples, share, target_share, reward.
@@ -413,8 +418,6 @@ class LoggedRun:
             >>> run.groups("composition")
         """
         snapshot = self.snapshot()
-        if examine is not None and examine < 1:
-            raise InputError("examine must be at least 1.")
         span = snapshot.columns.span(iterations)
         samples, group, values = groups_of(snapshot, attribute, span, examine)
         rows, on_policy = np.arange(len(samples)), derived.can_weigh(snapshot, span)

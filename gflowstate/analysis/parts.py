@@ -13,6 +13,7 @@ from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.shares import targets
 from gflowstate.analysis.statistics import Floats, Ints, Mask
 from gflowstate.analysis.words import WordLists, count_table
+from gflowstate.errors import InputError
 
 PROBED_OBJECTS = 20
 REMEMBERED_RUNS = 100
@@ -91,6 +92,8 @@ def examined(samples: pd.DataFrame, most: int | None) -> pd.DataFrame:
 
     Ranges that overlap give mostly the same ones, of which the environment need not be asked again.
     """
+    if most is not None and most < 1:
+        raise InputError("examine must be at least 1.")
     if most is None or np.count_nonzero(np.bincount(samples["object"])) <= most:
         return samples
     place = samples["sample"].to_numpy() * GOLDEN_RATIO % 1

@@ -51,11 +51,12 @@ def anatomy(snapshot: Snapshot) -> parts.Anatomy:
     return snapshot.remember(key, lambda: parts.Anatomy(columns, environment), lasting=True)
 
 
-def parts_of(snapshot: Snapshot, span: Span, limit: int) -> parts.Parts:
+def parts_of(snapshot: Snapshot, span: Span, limit: int, examine: int | None) -> parts.Parts:
     def find() -> parts.Parts:
-        return parts.find_parts(anatomy(snapshot), snapshot.levelled(span), limit)
+        samples = parts.examined(snapshot.levelled(span), examine)
+        return parts.find_parts(anatomy(snapshot), samples, limit)
 
-    return snapshot.remember(("parts", span, limit), find)
+    return snapshot.remember(("parts", span, limit, examine), find)
 
 
 def attribute_of(snapshot: Snapshot, attribute: str, objects: Ints) -> np.ndarray:

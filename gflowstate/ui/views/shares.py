@@ -22,7 +22,7 @@ from gflowstate.ui.selection import Selection
 from gflowstate.ui.views.frame import keys, panel
 
 PARTS, GROUPS = 20, 40
-GROUPED_OBJECTS = 20_000
+EXAMINED = 20_000
 NO_TARGET = (
     "The target's share is unknown where too few samples carry it, or they are off-policy or lack "
     "probabilities."
@@ -91,7 +91,8 @@ def show(scene: Scene) -> None:
 
 
 def _parts(scene: Scene, span: Span) -> Shares:
-    table, parts = scene.run.parts(PARTS, span), parts_of(scene.snapshot, span, PARTS)
+    table = scene.run.parts(PARTS, span, examine=EXAMINED)
+    parts = parts_of(scene.snapshot, span, PARTS, EXAMINED)
     # Parts that always come together share one row, under the longest name, and add their effects.
     twins = pd.factorize(np.array([np.packbits(has).tobytes() for has in parts.present], object))[0]
     kept = table["part"].map(len).groupby(twins).idxmax().to_numpy(np.int64)
@@ -103,8 +104,8 @@ def _parts(scene: Scene, span: Span) -> Shares:
 
 
 def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
-    every = scene.run.groups(attribute, span, examine=GROUPED_OBJECTS)
-    samples, group, values = groups_of(scene.snapshot, attribute, span, GROUPED_OBJECTS)
+    every = scene.run.groups(attribute, span, examine=EXAMINED)
+    samples, group, values = groups_of(scene.snapshot, attribute, span, EXAMINED)
     table, rows = every.head(GROUPS), np.flatnonzero(group < GROUPS)
     course = shares.course(samples["iteration"].to_numpy(), rows, group[rows], len(table))
     names = list(map(group_name, values[:GROUPS]))

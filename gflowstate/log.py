@@ -253,7 +253,6 @@ class LoggedRun:
             snapshot, snapshot.columns.span(iterations), metric, lowest, where
         )
         table = objects.chosen(snapshot, table, k or len(table), diverse, distance)
-        table = table.reset_index(drop=True)
         table.insert(0, "rank", np.arange(1, len(table) + 1))
         if novelty and snapshot.info.validation:
             table["novelty"] = objects.novelty(snapshot, table["state"].tolist())

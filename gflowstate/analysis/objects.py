@@ -57,16 +57,14 @@ def object_table(
 
 
 def leading(columns: Columns, table: pd.DataFrame, k: int) -> pd.DataFrame:
-    """The first k rows of an `object_table` in the ranking's order, with their states."""
+    """The first k rows of an `object_table` in the ranking's order."""
     score = table.index.to_numpy()
     if k < len(table):
         table = table[score <= np.partition(score, k - 1)[k - 1]]
     first = np.zeros(len(columns.objects), np.int64)
     first[table["object"]] = table["first"]
     order = in_order(columns, table["object"].to_numpy(), table.index.to_numpy(), first)
-    table = table.iloc[order[:k]].reset_index(drop=True)
-    table.insert(0, "state", columns.object_series(table["object"]))
-    return table
+    return table.iloc[order[:k]].reset_index(drop=True)
 
 
 def in_order(columns: Columns, objects: Ints, score: Floats, first: Ints) -> Ints:
@@ -106,25 +104,25 @@ def separated(
     return kept
 
 
-def diverse(states: "pd.Series[str]", distances_to: DistancesTo, k: int) -> Ints:
-    """The places of k good states that are unlike each other. The best state comes first.
+def diverse(columns: Columns, ranked: Ints, distances_to: DistancesTo, k: int) -> Ints:
+    """The places of k good objects that are unlike each other. The best one comes first.
 
     They lie half the median distance apart. While that gives fewer than k, it is halved again.
     """
-    places = np.arange(min(len(states), 2 * CANDIDATES))
-    if len(states) > len(places):
-        spread = np.geomspace(CANDIDATES, len(states) - 1, CANDIDATES).astype(np.int64)
+    places = np.arange(min(len(ranked), 2 * CANDIDATES))
+    if len(ranked) > len(places):
+        spread = np.geomspace(CANDIDATES, len(ranked) - 1, CANDIDATES).astype(np.int64)
         places = np.union1d(places[:CANDIDATES], spread)
     typical = pair_distances(
-        states.iloc[statistics.spaced(len(states), TYPICAL_OBJECTS)].tolist(), distances_to
+        columns.object_texts(ranked[statistics.spaced(len(ranked), TYPICAL_OBJECTS)]), distances_to
     )
     least = float(np.median(typical)) if len(typical) else 0.0
-    texts = states.iloc[places].tolist()
+    texts = columns.object_texts(ranked[places])
     kept: list[int] = []
     for _ in range(HALVINGS):
         least /= 2
         kept = separated(texts, distances_to, least, min(k, len(texts)), kept)
-    rest = np.flatnonzero(~statistics.marked(places[kept], len(states)))
+    rest = np.flatnonzero(~statistics.marked(places[kept], len(ranked)))
     return np.sort(np.append(places[kept], rest[: k - len(kept)]))
 
 

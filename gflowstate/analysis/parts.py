@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from gflowstate.analysis import balance, statistics
 from gflowstate.analysis.columns import Columns
@@ -111,11 +112,12 @@ def find_parts(anatomy: Anatomy, samples: pd.DataFrame, limit: int) -> Parts:
     if columns.conditions:
         log_reward = balance.relative(log_reward, samples[columns.conditions])
     log_reward = statistics.mean(owner, log_reward, len(objects))
-    if anatomy.has_own:
-        lists = WordLists.of(map(anatomy.own_parts, columns.object_texts(objects)))
-        names, effects, present, chosen = _among_own(lists, log_reward, limit)
-    else:
-        names, effects, present, chosen = _among_tokens(anatomy, objects, log_reward, limit)
+    with threadpool_limits(1, "blas"):  # these matrices are narrow, and threads only wait
+        if anatomy.has_own:
+            lists = WordLists.of(map(anatomy.own_parts, columns.object_texts(objects)))
+            names, effects, present, chosen = _among_own(lists, log_reward, limit)
+        else:
+            names, effects, present, chosen = _among_tokens(anatomy, objects, log_reward, limit)
     table = np.array([has[owner] for has in present], bool).reshape(len(names), len(samples))
     return Parts(names, effects, samples, table, chosen)
 

@@ -59,14 +59,15 @@ def judge(steps: SampleSteps, continuous: bool) -> Sampling:
 
 
 def at_busy_states(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
-    visits = np.bincount(steps.source)
-    busy = visits[steps.source] >= BUSY_VISITS
-    group, transitions = pd.factorize(steps.transition[busy])
-    sources = steps.columns.transitions.source[transitions]
     # Where no stop is logged, the samples that end at a state have still visited it.
-    silent = steps.samples["key"][steps.per_sample(~steps.is_move) == 0]
-    visits = visits + np.bincount(silent, minlength=len(visits))[: len(visits)]
-    table = _frequencies(group, steps.log_pf[busy], visits[sources])
+    silent = steps.samples["key"].to_numpy()[steps.per_sample(~steps.is_move) == 0]
+    state, seen = pd.factorize(np.append(steps.source, silent))
+    left = state[: len(steps.source)]
+    busy = np.bincount(left, minlength=len(seen))[left] >= BUSY_VISITS
+    group, transitions = pd.factorize(steps.transition[busy])
+    sources, visits = steps.columns.transitions.source[transitions], np.zeros(len(transitions), int)
+    visits[group] = np.bincount(state)[left[busy]]
+    table = _frequencies(group, steps.log_pf[busy], visits)
     table = table.assign(transition=transitions, source=sources, action=NONE).dropna()
     table = table[is_discrete(steps.columns, table["transition"].to_numpy(), continuous)]
     # Without labels, two actions with one result look like one that is taken twice as often.

@@ -41,12 +41,16 @@ def candidates(
 def chosen(
     snapshot: Snapshot, table: pd.DataFrame, k: int, diverse: bool, distance: float | None
 ) -> pd.DataFrame:
-    distances_to, is_plain = snapshot.environment.distances_to, distance is None and not diverse
-    table = objects.leading(snapshot.columns, table, k if is_plain else len(table))
+    columns, distances_to = snapshot.columns, snapshot.environment.distances_to
+    table = objects.leading(columns, table, k if distance is None and not diverse else len(table))
+    ranked = table["object"].to_numpy()
     if distance is not None:
-        return table.iloc[objects.separated(table["state"].tolist(), distances_to, distance, k)]
-    if diverse and k < len(table):
-        return table.iloc[objects.diverse(table["state"], distances_to, k)]
+        texts = columns.object_texts(ranked)
+        table = table.iloc[objects.separated(texts, distances_to, distance, k)]
+    elif k < len(table):
+        table = table.iloc[objects.diverse(columns, ranked, distances_to, k)]
+    table = table.reset_index(drop=True)
+    table.insert(0, "state", columns.object_series(table["object"]))
     return table
 
 

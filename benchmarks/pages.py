@@ -37,6 +37,12 @@ def tour(browser: object, name: str, repeats: int) -> tuple[dict[str, float], in
             if moves:
                 times[f"{what}: move the range"] = statistics.median(move() for _ in range(repeats))
 
+        def select(what: str) -> None:
+            measure(what, page.locator("#gf-shares tbody tr").first.click, False)
+            page.locator(".gf-which", has_text="so far").wait_for(state="detached", timeout=600_000)
+            screen.settle()
+            screen.press("clear")
+
         def choose(label: str, option: str) -> Callable[[], object]:
             page.get_by_role("combobox", name=label).click()
             (found := page.get_by_role("option", name=option, exact=True)).hover()
@@ -56,11 +62,9 @@ def tour(browser: object, name: str, repeats: int) -> tuple[dict[str, float], in
         measure("Objects", go("Objects"))
         measure("Objects, diverse", page.get_by_text("Diverse", exact=True).click)
         if has_parts:
-            measure("Select a part", page.locator("#gf-shares tbody tr").first.click, False)
-            screen.press("clear")
+            select("Select a part")
             measure("Objects by group", choose("Shares of", f"By {attribute}"))
-        measure("Select a group", page.locator("#gf-shares tbody tr").first.click, False)
-        screen.press("clear")
+        select("Select a group")
         measure("Health", go("Health"))
         measure("Console", go("Console"), False)
         screen.go("Explore")

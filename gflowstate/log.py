@@ -429,7 +429,7 @@ class LoggedRun:
         """The policy's choices beside those that the rewards ask for; the worst state first.
 
         This needs a policy that barely moves, so if it moves, only the final window is used.
-        Of more than 1.5 million steps, the last so many are.
+        Of more than 1.1 million steps, the last so many are.
 
         Columns:
             state, target, action, probability, wanted, blame.

@@ -10,7 +10,7 @@ from gflowstate.analysis.statistics import Floats, Ints
 
 STEADY_VARIANCE = 1e-4
 """A policy barely moves if its probabilities vary by less than this."""
-MOST_STEPS = 1_500_000
+MOST_STEPS = 1_100_000
 
 
 def steady_steps(columns: Columns, span: Span) -> SampleSteps:

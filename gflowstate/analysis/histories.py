@@ -78,9 +78,10 @@ class StepIndex:
         self._firsts = self.counts.cumsum(dtype=np.int32) - self.counts
         self._rows, free = np.empty(self.counts.sum(), np.int32), self._firsts.copy()
         for rows in map(columns.step_rows, blocks):
-            # NumPy sorts narrow integers in linear time.
-            rows = rows[np.argsort(taken[rows].astype(np.min_scalar_type(size)), kind="stable")]
-            starts = np.flatnonzero(np.diff(transition := taken[rows], prepend=-1))
+            # Sorting each with its place is stable too, and several times quicker than argsort.
+            placed = np.sort(taken[rows].astype(np.int64) << 32 | np.arange(len(rows)))
+            rows, transition = rows[placed & (2**32 - 1)], placed >> 32
+            starts = np.flatnonzero(np.diff(transition, prepend=-1))
             sizes, transition = np.diff(starts, append=len(rows)), transition[starts]
             self._rows[statistics.ranges(free[transition], sizes)] = rows
             free[transition] += sizes.astype(np.int32)

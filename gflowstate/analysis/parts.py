@@ -69,8 +69,9 @@ class Anatomy:
     def __init__(self, columns: Columns, describer: Describer) -> None:
         self.columns, self._describer = columns, describer
         probe = columns.object_texts(statistics.spaced(len(columns.objects), PROBED_OBJECTS))
-        self.own_parts = lru_cache(10 * EXAMINED_OBJECTS)(lambda t: sorted(set(describer.parts(t))))
-        self.has_own = any(map(self.own_parts, probe))
+        self.has_own = any(list(describer.parts(text)) for text in probe)
+        self.described: dict[int, list[str]] = {}
+        """The environment's own parts of the objects that were examined."""
         self.has_tokens = any(map(describer.tokens, probe))
         self.having = lru_cache(REMEMBERED_RUNS)(lambda run: self.tokens.having(run))
 
@@ -79,6 +80,17 @@ class Anatomy:
         """Of every object."""
         texts = self.columns.object_texts(np.arange(len(self.columns.objects)))
         return WordLists.of(self._describer.tokens(text) or () for text in texts)
+
+    def own_parts(self, objects: Ints, keep: bool = True) -> list[list[str]]:
+        known = self.described
+        texts = zip(objects.tolist(), self.columns.object_texts(objects), strict=True)
+        found = {
+            n: known[n] if n in known else sorted(set(self._describer.parts(text)))
+            for n, text in texts
+        }
+        if keep:
+            self.described = (known if len(known) < 10 * EXAMINED_OBJECTS else {}) | found
+        return list(found.values())
 
     def with_tokens(self, part: str) -> Mask:
         """The objects that have a run of tokens, or a pair such as "A & B"."""
@@ -114,7 +126,7 @@ def find_parts(anatomy: Anatomy, samples: pd.DataFrame, limit: int) -> Parts:
     log_reward = statistics.mean(owner, log_reward, len(objects))
     with threadpool_limits(1, "blas"):  # these matrices are narrow, and threads only wait
         if anatomy.has_own:
-            lists = WordLists.of(map(anatomy.own_parts, columns.object_texts(objects)))
+            lists = WordLists.of(anatomy.own_parts(objects))
             names, effects, present, chosen = _among_own(lists, log_reward, limit)
         else:
             names, effects, present, chosen = _among_tokens(anatomy, objects, log_reward, limit)

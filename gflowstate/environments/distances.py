@@ -11,7 +11,7 @@ Measure = Callable[[Sequence[str]], Any]
 REMEMBERED_FINGERPRINTS = 100_000
 
 
-def edit(tokens: Callable[[str], list[str] | None], others: Sequence[str]) -> Measure:
+def edit(tokens: Callable[[str], Sequence[str] | None], others: Sequence[str]) -> Measure:
     """Levenshtein's distance: the fewest tokens to insert, delete or replace."""
     from rapidfuzz.distance import Levenshtein
     from rapidfuzz.process import cdist

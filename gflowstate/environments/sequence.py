@@ -20,8 +20,8 @@ LOGO_SEQUENCES = 2_000
 LOGO_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1f2933")
 
 
-def _split(text: str) -> list[str]:
-    return TOKEN.findall(text) if "[" in text else list(text)
+def _split(text: str) -> Sequence[str]:
+    return TOKEN.findall(text) if "[" in text else text
 
 
 def _letter(token: re.Match[str]) -> str:
@@ -100,7 +100,7 @@ class Sequences(Environment):
         return "".join(t[1:-1] if t.startswith("[[") else t for t in _split(text))
 
     def tokens(self, text: str) -> list[str]:
-        return _split(text)
+        return list(_split(text))
 
     def features(self, texts: Sequence[str]) -> Any:
         """Counts of k-mers, for k from 1 to 3."""

@@ -149,9 +149,9 @@ class Scene:
             mask = trajectories.among(finding.samples if finding else (), size)
             return Picked(mask, selection.words(snapshot), (selection, finding))
         if selection.kind in members.KINDS:
-            known = members.of(snapshot, selection)
-            mask = np.pad(known, (0, size - len(known)))
-            return Picked(mask, selection.words(snapshot), (selection, len(known)))
+            mask, is_whole = members.of(snapshot, selection)
+            words = ("" if is_whole else "so far, ") + selection.words(snapshot)
+            return Picked(mask, words, (selection, int(mask.sum())))
         is_search = selection.kind == "search"
         run = (self.merged or self.whole) if is_search else self._merge(selection.merging)
         if run is None:

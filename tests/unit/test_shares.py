@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gflowstate.analysis import shares
+from gflowstate.analysis import parts, shares
 from gflowstate.plots.trade_off import Objective, trade_off
 from gflowstate.ui import members
 from gflowstate.ui.selection import Selection
-from tests.support import walk
+from tests.support import eventually, walk
 
 
 @pytest.mark.parametrize(("seed", "size", "last"), [(0, 3_000, 999), (1, 40, 3), (2, 5, 0)])
@@ -44,7 +44,8 @@ def test_a_part_or_a_group_selects_the_samples_that_were_counted(logged):
     run = logged(records, environment="sequence")
 
     def chosen(*selection):
-        return members.of(run.snapshot(), Selection(*selection)).tolist()
+        mask, is_whole = members.of(run.snapshot(), Selection(*selection))
+        return is_whole and mask.tolist()
 
     assert chosen("part", ("ABC",)) == ["ABC" in word for word in words]
     assert chosen("part", ("A & D",)) == [{"A", "D"} <= set(word) for word in words]
@@ -52,6 +53,20 @@ def test_a_part_or_a_group_selects_the_samples_that_were_counted(logged):
     for part, count in run.parts()[["part", "samples"]].to_numpy():
         assert sum(chosen("part", (part,))) == count
     assert chosen("attribute", ("length", "3")) == [len(word) == 3 for word in words]
+
+
+def test_a_slow_selection_starts_with_the_objects_that_were_examined(logged, monkeypatch):
+    pytest.importorskip("rdkit")
+    for module in (parts, members):
+        monkeypatch.setattr(module, "EXAMINED_OBJECTS", 20)
+    texts = ["C" * (1 + n // 2) + ("O", "N")[n % 2] for n in range(100)]
+    run = logged([walk(["", text]) for text in texts], environment="molecule")
+    examined = run.parts().set_index("part").loc["*O", "samples"]
+    selection, expected = Selection("part", ("*O",)), [text.endswith("O") for text in texts]
+    mask, is_whole = members.of(run.snapshot(), selection)
+    assert not is_whole and 0 < mask.sum() == examined < 50 and np.all(mask <= expected)
+    eventually(lambda: members.of(run.snapshot(), selection)[1])
+    assert members.of(run.snapshot(), selection)[0].tolist() == expected
 
 
 @pytest.mark.parametrize("lowest", [False, True])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gflowstate.analysis import shares
 from gflowstate.analysis.columns import Span
+from gflowstate.analysis.parts import EXAMINED_OBJECTS
 from gflowstate.analysis.shares import Course
 from gflowstate.environments.guarded import Picture
 from gflowstate.errors import shorten
@@ -104,8 +105,9 @@ def _parts(scene: Scene, span: Span) -> Shares:
 
 
 def _groups(scene: Scene, attribute: str, span: Span) -> Shares:
-    every = scene.run.groups(attribute, span, examine=EXAMINED)
-    samples, group, values = groups_of(scene.snapshot, attribute, span, EXAMINED)
+    most = EXAMINED_OBJECTS if anatomy(scene.snapshot).has_own else EXAMINED
+    every = scene.run.groups(attribute, span, examine=most)
+    samples, group, values = groups_of(scene.snapshot, attribute, span, most)
     table, rows = every.head(GROUPS), np.flatnonzero(group < GROUPS)
     course = shares.course(samples["iteration"].to_numpy(), rows, group[rows], len(table))
     names = list(map(group_name, values[:GROUPS]))

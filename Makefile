@@ -12,6 +12,7 @@ test: .venv/installed-dev
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
+	@$(BIN)/python -c 'import umap'  # compiles on first use, which the busy tests would starve
 	@$(MAKE) --no-print-directory -j2 test-browser test-rest
 endif
 

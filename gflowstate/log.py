@@ -380,7 +380,7 @@ class LoggedRun:
 
         Args:
             limit: How many at most.
-            examine: Of more objects than this, look at so many evenly spread samples.
+            examine: Look at so many evenly spread samples, if there are over twice as many objects.
 
         Columns:
             part, first, samples, share (of the samples), target_share (what it should be),

@@ -20,7 +20,7 @@ PROBED_OBJECTS = 20
 REMEMBERED_RUNS = 100
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 EXAMINED_OBJECTS = 5_000
-"""An environment's own `parts` is slow, so of more objects an even subset is examined."""
+"""An environment's own `parts` is slow, so of far more objects an even subset is examined."""
 CHOOSING_TOKENS = 200_000
 """Runs of tokens are chosen on objects with this many tokens in all, and then found in all."""
 LONGEST_RUN = 16
@@ -101,13 +101,13 @@ class Anatomy:
 
 
 def examined(samples: pd.DataFrame, most: int | None) -> pd.DataFrame:
-    """All, or if they have more than `most` objects, so many evenly spread samples.
+    """All, or if they have more than twice `most` objects, `most` evenly spread samples.
 
     Ranges that overlap give mostly the same ones, of which the environment need not be asked again.
     """
     if most is not None and most < 1:
         raise InputError("examine must be at least 1.")
-    if most is None or np.count_nonzero(np.bincount(samples["object"])) <= most:
+    if most is None or np.count_nonzero(np.bincount(samples["object"])) <= 2 * most:
         return samples
     place = samples["sample"].to_numpy() * GOLDEN_RATIO % 1
     return samples.iloc[np.sort(np.argpartition(place, most)[:most])]

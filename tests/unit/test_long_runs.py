@@ -59,9 +59,9 @@ def test_long_texts_are_counted_in_little_memory():
 def test_groups_can_be_estimated_from_evenly_spread_samples(logged):
     texts = strings(0, 3_000, "ABCDEF")
     run = logged([walk(["^", one], n) for n, one in enumerate(texts)], environment="sequence")
-    exact, some = (run.groups("length", examine=n).set_index("group") for n in (None, 1_000))
+    exact, some = (run.groups("length", examine=n).set_index("group") for n in (None, 800))
     assert exact["samples"].to_dict() == Counter(map(len, texts))
-    assert some["samples"].sum() == 1_000 and (some["share"] - exact["share"]).abs().max() < 0.03
+    assert some["samples"].sum() == 800 and (some["share"] - exact["share"]).abs().max() < 0.03
     samples = run.snapshot().columns.samples
     whole, later = (parts.examined(table, 500)["sample"] for table in (samples, samples[300:]))
     assert np.diff(whole).max() <= 13 and set(whole[whole >= 300]) <= set(later)

@@ -150,7 +150,7 @@ def test_objects_and_conditions_are_those_of_recursions_own_log(trained, name):
     run = read_log(folder / name)
     logged = run.samples()[["state", "condition.beta", "flat_reward"]]
     assert set(logged.itertuples(index=False, name=None)) <= set(own)
-    assert run.config["algo.train_random_action_prob"] == 0.3 and "log_dir" not in run.config
+    assert run.config["algo.max_nodes"] == 4 and "log_dir" not in run.config
 
 
 @pytest.mark.parametrize("kind", ["fragments", "atoms"])

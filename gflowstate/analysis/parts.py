@@ -1,6 +1,6 @@
 """The parts of objects that explain their rewards: motifs, fragments, compositions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
@@ -73,13 +73,17 @@ class Anatomy:
         self.described: dict[int, list[str]] = {}
         """The environment's own parts of the objects that were examined."""
         self.has_tokens = any(map(describer.tokens, probe))
-        self.having = lru_cache(REMEMBERED_RUNS)(lambda run: self.tokens.having(run))
 
     @cached_property
     def tokens(self) -> WordLists:
         """Of every object."""
         texts = self.columns.object_texts(np.arange(len(self.columns.objects)))
         return WordLists.of(self._describer.tokens(text) or () for text in texts)
+
+    @cached_property
+    def having(self) -> Callable[[tuple[int, ...]], Mask]:
+        """It must not refer to this object, or a live run's old columns would stay in memory."""
+        return lru_cache(REMEMBERED_RUNS)(self.tokens.having)
 
     def own_parts(self, objects: Ints, keep: bool = True) -> list[list[str]]:
         known = self.described

@@ -66,7 +66,7 @@ def _colour(value: str) -> str:
 class Board(Environment):
     def render(self, text: str) -> str:
         """A colour for each value. Cells of one value that touch are joined."""
-        if not (rows := _rows(text)) or not rows[0]:
+        if not (rows := _rows(text)):
             return text
         width, height, filled = CELL * len(rows[0]), CELL * len(rows), _filled(text)
         elements = [svg.box(2, 2, width + 2, height + 2, "#eef1f5", svg.FAINT)]

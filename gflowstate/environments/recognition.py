@@ -33,17 +33,19 @@ def recognise(texts: Sequence[str]) -> str | None:
         if not all(float(number).is_integer() for row in rows for number in row):
             return "vector"
         return "grid" if len(rows[0]) <= GRID_DIMENSIONS else None
-    if (first := board.matrix(probe[0])) and min(
-        shape := (len(first), len(first[0]))
-    ) >= BOARD_SIDE:
-        matrices = map(board.matrix, probe)
-        return "board" if all(m and (len(m), len(m[0])) == shape for m in matrices) else None
+    if min(shape := _shape(probe[0])) >= BOARD_SIDE:
+        return "board" if all(_shape(text) == shape for text in probe) else None
     skeletons = [skeleton for text in probe if (skeleton := _skeleton(text))]
     # Letters alone may be a peptide or a word. Rings, branches and double bonds are chemistry.
     structured = sum(bool(STRUCTURE.search(skeleton)) for skeleton in skeletons)
     if len(skeletons) >= VALID_SHARE * len(probe) and structured >= STRUCTURED_SHARE * len(probe):
         return "molecule"
     return None
+
+
+def _shape(text: str) -> tuple[int, int]:
+    rows = board.matrix(text)
+    return (len(rows), len(rows[0])) if rows else (0, 0)
 
 
 def _skeleton(text: str) -> str | None:

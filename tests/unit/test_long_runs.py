@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+import weakref
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -65,6 +66,15 @@ def test_groups_can_be_estimated_from_evenly_spread_samples(logged):
     samples = run.snapshot().columns.samples
     whole, later = (parts.examined(table, 500)["sample"] for table in (samples, samples[300:]))
     assert np.diff(whole).max() <= 13 and set(whole[whole >= 300]) <= set(later)
+
+
+def test_what_is_remembered_of_parts_is_freed_without_a_collection(logged):
+    snapshot = logged([walk(["^", "AB"])], environment="sequence").snapshot()
+    anatomy = parts.Anatomy(snapshot.columns, snapshot.environment)
+    assert anatomy.with_tokens("AB").tolist() == [True]
+    alive = weakref.ref(anatomy)
+    del anatomy
+    assert alive() is None
 
 
 def test_slight_variants_of_a_motif_are_not_listed(logged):

@@ -50,7 +50,6 @@ def main() -> None:
     st.html(components.BROWSER / "app.css")
     widgets.restore()
     news = st.container(key="news")
-    seen = "unreachable"
     try:
         database = connect()
         listed = list_runs(database)
@@ -64,6 +63,7 @@ def main() -> None:
         else:
             _page(database, runs)
     except GFlowStateError as error:
+        seen = "failed"  # no stamp equals it, so the page is tried again once the database answers
         widgets.say(str(error), "problem")
     with news:
         components.mount("news", "updates", {"stamp": seen}, lambda event: update())

@@ -12,7 +12,7 @@ from gflowstate import Logger
 from gflowstate.database.catalogue import delete_run, find_run, save
 from gflowstate.ingest.importer import import_run
 from gflowstate.ui.selection import Selection
-from tests.support import COMMAND, eventually, runs, write_log
+from tests.support import COMMAND, cypher, eventually, runs, write_log
 from tests.support.app import App
 from tests.support.frozen import thaw
 
@@ -138,3 +138,16 @@ def test_a_run_of_an_earlier_format_opens_in_the_app(visit, database, name):
     thaw(database, 1, name)
     screen = visit(run=name, metric="frequency", first=3, rows_of="transitions")
     assert "[0, 0] → [0, 1]" in screen.content("heatmap")["layout"]["yaxis"]["ticktext"][0]
+
+
+def test_a_page_that_the_database_failed_halfway_comes_back_by_itself(
+    database, visit, name, tmp_path
+):
+    info = import_run(write_log(tmp_path / "log.jsonl", runs.exact_grid(range(9), 8)), name).run
+    rename = "MATCH (b:GFlowBlock {graph: $graph}) SET b.name = reverse(b.name)"
+    cypher(database, rename, graph=info.graph)
+    screen = visit(run=name)
+    assert "is damaged" in screen.text()
+    cypher(database, rename, graph=info.graph)  # the list of runs is as it was throughout
+    screen.enter("Search for a state", "[0, 0]")
+    assert screen.selected == 144

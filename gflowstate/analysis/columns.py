@@ -236,13 +236,19 @@ class Columns:
     def step_rows(self, samples: Ints) -> Ints:
         return ranges(self.first_steps[samples], self.step_counts[samples])
 
-    def paths(self, samples: Ints) -> pa.LargeListArray:
+    def moves(self, samples: Ints) -> pa.LargeListArray:
+        """Each sample's transitions, without its stop."""
+        taken = self.steps.transition[self.step_rows(samples)]
+        is_move = self.transitions.target[taken] != NONE
+        starts = np.append(0, is_move.cumsum())[np.append(0, self.step_counts[samples].cumsum())]
+        return pa.LargeListArray.from_arrays(starts, taken[is_move])
+
+    def paths(self, samples: Ints, moves: pa.LargeListArray | None = None) -> pa.LargeListArray:
         """The keys of each sample's states, from the source to the object."""
-        targets = self.transitions.target[self.steps.transition[self.step_rows(samples)]]
-        starts = np.append(0, self.step_counts[samples].cumsum())
+        moves = self.moves(samples) if moves is None else moves
+        starts, targets = moves.offsets.to_numpy(), self.transitions.target[moves.values.to_numpy()]
         keys = np.insert(targets, starts[:-1], self.array("samples", "source")[samples])
-        offsets = np.append(0, (keys != NONE).cumsum())[starts + np.arange(len(starts))]
-        return pa.LargeListArray.from_arrays(offsets, keys[keys != NONE])
+        return pa.LargeListArray.from_arrays(starts + np.arange(len(starts)), keys)
 
     def visited(self, samples: int) -> Mask:
         """The states that the first so many samples pass through."""

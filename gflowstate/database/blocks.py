@@ -1,4 +1,4 @@
-"""A run's columns in Neo4j: each table in blocks of rows, as compressed Arrow.
+"""A run's columns in Neo4j: each table in blocks of rows, as Parquet.
 
 A block never changes. A version of a run lists its blocks, so a reader gets one whole version, or
 learns that it is out of date.
@@ -6,24 +6,22 @@ learns that it is out of date.
 
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from gflowstate.analysis.columns import Columns, contiguous, stacked
-from gflowstate.database.catalogue import RunInfo, require_run
+from gflowstate.database.catalogue import RunInfo, damaged, require_run
 from gflowstate.database.connection import Database
-from gflowstate.errors import DatabaseError
 
 BLOCK_BYTES = 8 * 2**20
 """Before compression."""
 BLOCKS_PER_READ = 8
 PREFIX = "columns "
-
-
-class DamagedError(DatabaseError):
-    """Blocks that a run lists are missing."""
+COUNTING = ("key", "source", "target", "transition", "iteration")
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,22 @@ class Stored:
 
 
 def encode(table: pa.Table) -> bytes:
+    # Keys mostly count up, and a state's text mostly starts as the one before it does.
+    encodings = dict.fromkeys(COUNTING, "DELTA_BINARY_PACKED") | {"text": "DELTA_BYTE_ARRAY"}
     sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=False,
+        column_encoding=encodings,
+        write_statistics=False,
+    )
     return bytes(sink.getvalue())
 
 
 def decode(data: bytes) -> pa.Table:
-    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
 
 
 def put(database: Database, graph: int, name: str, data: bytes) -> None:
@@ -55,7 +60,7 @@ def get(database: Database, graph: int, names: list[str]) -> dict[str, bytes]:
 
 def store(database: Database, info: RunInfo, columns: Columns) -> RunInfo:
     """Write the rows that the run's blocks lack. They count once the returned version is saved."""
-    listed = json.loads(info.blocks)
+    listed, parts = json.loads(info.blocks), {}
     for name, table in columns.tables.items():
         blocks = listed.setdefault(name, [])
         start = sum(rows for _, rows in blocks)
@@ -65,8 +70,10 @@ def store(database: Database, info: RunInfo, columns: Columns) -> RunInfo:
             start -= blocks.pop()[1]
         for first in range(start, table.num_rows, most):
             part, block = table.slice(first, most), f"{PREFIX}{secrets.token_hex(8)}"
-            put(database, info.graph, block, encode(part))
+            parts[block] = part
             blocks.append([block, part.num_rows])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda block: put(database, info.graph, block, encode(parts[block])), parts))
     return replace(info, blocks=json.dumps(listed))
 
 
@@ -79,7 +86,7 @@ def load(database: Database, info: RunInfo, earlier: Stored | None = None) -> St
     """This version or a later one. Only the blocks that `earlier` did not have are read."""
     while (columns := _read(database, info, earlier)) is None:
         if (latest := require_run(database, info.name)) == info:
-            raise DamagedError(f"Run {info.name!r} is damaged. Import its log with --replace.")
+            raise damaged(info)
         info = latest
     return Stored(info, columns)
 
@@ -99,7 +106,10 @@ def _read(database: Database, info: RunInfo, earlier: Stored | None) -> Columns 
             names = [block for block, _ in blocks[start : start + BLOCKS_PER_READ]]
             if len(found := get(database, info.graph, names)) < len(names):
                 return None
-            parts += [decode(found[block]) for block in names]
+            try:
+                parts += [decode(found[block]) for block in names]
+            except pa.ArrowInvalid:
+                raise damaged(info) from None
         whole, parts = {name: stacked(parts)}, []
         tables |= contiguous(whole)
     columns = Columns(tables, json.loads(info.config), condition_metric=info.condition)

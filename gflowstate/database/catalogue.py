@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 from gflowstate.database.connection import Database, Transaction
@@ -14,6 +15,22 @@ from gflowstate.progress import Progress, silent
 DELETED_NODES = 5_000
 DELETED_STEPS = 200_000
 COUNTS = ("samples", "steps", "states", "transitions", "objects", "first", "last")
+PLAIN = (
+    "name",
+    "graph",
+    "format",
+    "status",
+    "version",
+    "environment",
+    "validation",
+    "long_texts",
+    *COUNTS,
+)
+"""What a run's node has as properties of their own."""
+
+
+class DamagedError(DatabaseError):
+    """Part of what a run has stored is missing or unreadable."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +134,7 @@ def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> 
     whole = {
         name: value for name, value in asdict(info).items() if name not in ("format", "refits")
     }
-    plain = ("name", "graph", "format", "status", "version", "environment", "validation", *COUNTS)
-    node = {name: getattr(info, name) for name in plain} | {"info": json.dumps(whole)}
+    node = {name: getattr(info, name) for name in PLAIN} | {"info": json.dumps(whole)}
     settings = json.loads(info.config).items()
     node |= {f"config.{name}": _property(value) for name, value in settings if name.isprintable()}
 
@@ -142,6 +158,10 @@ def _property(value: Any) -> Any:
     if value is None or (fits and all(abs(x) < 2**63 for x in items if type(x) is int)):
         return [float(x) for x in items] if kinds == {float} and items is value else value
     return json.dumps(value, ensure_ascii=False)
+
+
+def damaged(info: RunInfo) -> DamagedError:
+    return DamagedError(f"Run {info.name!r} is damaged. Import its log with --replace.")
 
 
 def changed_by_another(info: RunInfo) -> DatabaseError:
@@ -184,22 +204,34 @@ def delete_run(database: Database, name: str, progress: Progress = silent) -> No
 
 def choose_indexes(database: Database) -> None:
     with locked(database, ""):  # no run has this name
-        index_texts(database, not any(graph.long_texts for graph in all_graphs(database)))
+        index_texts(database, not has_long_texts(database))
+
+
+def has_long_texts(database: Database) -> bool:
+    return bool(database.read("database/long_texts"))
 
 
 def _erase(database: Database, graph: RunInfo, progress: Progress) -> None:
     database.write("database/retire", graph=graph.graph)
-    done = 0
-    for kind, count in (("samples", graph.samples), ("states", graph.states)):
-        size = max(1, min(DELETED_NODES, DELETED_STEPS * max(1, count) // max(1, graph.steps)))
-        size = size if count else DELETED_NODES
-        start: int | None = -(2**63)
-        while start is not None:
-            (row,) = database.write(
-                f"database/delete_{kind}", graph=graph.graph, start=start, n=size
-            )
-            start = row["reached"] if row["count"] == size else None
-            done += row["count"]
-            progress("Removing the old graph", min(1, done / max(1, graph.samples + graph.states)))
+    counts = {"samples": graph.samples, "states": graph.states}
+    sizes = {kind: _deleted_at_once(count, graph.steps) for kind, count in counts.items()}
+    if graph.format < GRAPH_FORMAT:
+        progress("Removing the old graph", 0.0)
+        database.administer("database/delete_earlier", graph=graph.graph, n=min(sizes.values()))
+    else:
+        done = 0
+        for kind, size in sizes.items():
+            delete = partial(database.write, f"database/delete_{kind}", graph=graph.graph, n=size)
+            while count := delete()[0]["count"]:
+                done += count
+                progress("Removing the old graph", min(1, done / max(1, sum(counts.values()))))
     database.administer("database/delete_rest", graph=graph.graph)
     database.write("database/delete_run", graph=graph.graph)
+
+
+def _deleted_at_once(nodes: int, steps: int) -> int:
+    return (
+        max(1, min(DELETED_NODES, DELETED_STEPS * nodes // max(1, steps)))
+        if nodes
+        else DELETED_NODES
+    )

@@ -5,8 +5,9 @@ Those formats kept each step's own action and probabilities in blocks, and its s
 
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from gflowstate.analysis.columns import METRIC
-from gflowstate.database.blocks import decode
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, Row
 from gflowstate.progress import Progress
@@ -25,7 +26,9 @@ def earlier_records(database: Database, info: RunInfo, progress: Progress) -> It
             "database/earlier_block", graph=info.graph, kind=kind, start=start, parts=parts
         ):
             end = found[0]["end"]
-            rows, *others = (decode(part).to_pylist() for part in found[0]["parts"])
+            rows, *others = (
+                pa.ipc.open_stream(part).read_all().to_pylist() for part in found[0]["parts"]
+            )
             features = {row["row"]: row["features"] for row in others[0]} if others else {}
             if kind == "samples":
                 (stored,) = database.read(

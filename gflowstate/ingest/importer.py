@@ -7,8 +7,8 @@ from typing import Any
 
 from gflowstate.analysis.columns import Columns
 from gflowstate.database import blocks, catalogue
-from gflowstate.database.blocks import DamagedError, Stored
-from gflowstate.database.catalogue import RunInfo
+from gflowstate.database.blocks import Stored
+from gflowstate.database.catalogue import DamagedError, RunInfo
 from gflowstate.database.connection import Database, connect
 from gflowstate.errors import InputError
 from gflowstate.ingest import publishing, reading

@@ -8,17 +8,18 @@ is retried counts nothing twice, and a write that was cut short goes on where it
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gflowstate.analysis.columns import METRIC, NONE, Columns
+from gflowstate.analysis.columns import METRIC, NONE, TEXT, Columns
 from gflowstate.analysis.histories import BLOCK_STEPS, StepIndex
 from gflowstate.analysis.statistics import Ints, batches, marked
-from gflowstate.database.catalogue import RunInfo, changed_by_another
+from gflowstate.database import nodes
+from gflowstate.database.catalogue import RunInfo, changed_by_another, damaged
 from gflowstate.database.connection import Database, Transaction
 from gflowstate.progress import Progress
 
@@ -40,8 +41,8 @@ class Stage:
 
 
 def write_graph(database: Database, info: RunInfo, columns: Columns, progress: Progress) -> None:
-    stages = _Plan(columns, info.graphed, info.transaction_weight).stages
-    done, total = 0, sum(len(stage.parts) for stage in stages)
+    plan = _Plan(columns, info.graphed, info.transaction_weight)
+    done, total = 0, sum(len(stage.parts) for stage in plan.stages)
 
     def write(stage: Stage, number: int, part: Ints) -> None:
         parameters = stage.parameters(part)
@@ -51,16 +52,23 @@ def write_graph(database: Database, info: RunInfo, columns: Columns, progress: P
             if not found:
                 raise changed_by_another(info)
             if found[0]["is_new"]:
-                tx.run(stage.statement, graph=info.graph, run=info.name, **parameters)
+                tx.run(stage.statement, run=info.name, **parameters)
 
         database.transact(once)
 
     with ThreadPoolExecutor(WRITERS) as pool:
-        for stage in stages:
+        for stage in plan.stages:
             numbers = range(done, done + len(stage.parts))
             for _ in pool.map(write, [stage] * len(numbers), numbers, stage.parts):
                 done += 1
                 progress("Writing the graph", done / total)
+            if stage is plan.stages[0]:  # every state is there now
+                look_up = partial(nodes.element_ids, database, info, columns)
+                plan.ids = pa.concat_arrays(
+                    list(pool.map(look_up, np.array_split(plan.needed, WRITERS)))
+                )
+                if plan.ids.null_count:
+                    raise damaged(info)
 
 
 class _Plan:
@@ -100,72 +108,54 @@ class _Plan:
             labels = label_weights[columns.transitions.action[transitions]]
             return batches(transitions, 1 + labels + self._counts[transitions] / ENTRIES, limit)
 
-        weights = 2 + columns.step_counts[samples] * (1 / ENTRIES + label_weights.mean())
-        weights += len(columns.metrics) / 4
+        weights = 2 + columns.step_counts[samples] / ENTRIES + len(columns.metrics) / 4
         self.stages = [
             Stage("ingest/create", state_parts, self._states),
-            Stage("ingest/create", by_history(moves), lambda part: self._moves(part, states[:0])),
-            Stage("ingest/extend", by_history(extended), self._extensions),
+            Stage("ingest/create", by_history(moves), self._among_known),
+            Stage("ingest/extend", by_history(extended), self._among_known),
             Stage("ingest/samples", batches(samples, weights, limit), self._samples),
         ]
+        objects = columns.array("samples", "key")[graphed:]
+        self.needed = np.union1d(nodes.ends(columns, np.append(moves, extended)), objects)
+        self.ids = pa.array([], TEXT)
+        """Of the states that the later stages need."""
+
+    def _found(self, keys: Ints) -> dict[str, Any]:
+        return {"found": self.ids.take(np.searchsorted(self.needed, keys)).to_pylist()}
 
     def _states(self, keys: Ints) -> dict[str, Any]:
         moves = self._move_into[keys]
-        return self._moves(moves[moves != NONE], keys)
+        created = {"texts": self._columns.texts_of(keys), "found": []}
+        return created | self._transitions(moves[moves != NONE], keys)
 
-    def _moves(self, moves: Ints, created: Ints) -> dict[str, Any]:
-        transitions = self._columns.transitions
-        source, target = transitions.source[moves], transitions.target[moves]
-        keys = created if len(created) else np.union1d(source, target)
+    def _among_known(self, transitions: Ints) -> dict[str, Any]:
+        keys = nodes.ends(self._columns, transitions)
+        return {"texts": []} | self._found(keys) | self._transitions(transitions, keys)
+
+    def _transitions(self, transitions: Ints, keys: Ints) -> dict[str, Any]:
         return {
-            "keys": created.tolist(),
-            "texts": self._columns.texts_of(created),
-            "found": keys[len(created) :].tolist(),
-            "sources": np.searchsorted(keys, source).tolist(),
-            "targets": np.searchsorted(keys, target).tolist(),
-            **self._histories(moves),
-        }
-
-    def _extensions(self, transitions: Ints) -> dict[str, Any]:
-        return {
-            "sources": self._columns.transitions.source[transitions].tolist(),
-            "targets": self._columns.transitions.target[transitions].tolist(),
-            "since": self._since,
-            **self._histories(transitions),
-        }
-
-    def _histories(self, transitions: Ints) -> dict[str, Any]:
-        return self._index.histories(transitions).lists() | {
+            **nodes.placed(self._columns, transitions, keys),
+            **self._index.histories(transitions).lists(),
             "actions": self._columns.labels(transitions),
             "totals": self._counts[transitions].tolist(),
+            "since": self._since,
         }
 
     def _samples(self, samples: Ints) -> dict[str, Any]:
-        columns = self._columns
-        table = columns.tables["samples"].slice(samples[0], len(samples))
-        keys, paths = table["key"].to_numpy(), columns.paths(samples)
-        found = np.unique(keys)
-        actions = columns.steps.action[rows := columns.step_rows(samples)]
-        codes, labels = pd.factorize(actions)
-        starts = columns.first_steps[samples[0] : samples[-1] + 2]
+        table = self._columns.tables["samples"].slice(samples[0], len(samples))
+        keys, objects = np.unique(table["key"].to_numpy(), return_inverse=True)
+        moves = self._columns.moves(samples)
         further = {
             _property(name): table[name]
             for name in table.column_names
             if name.startswith((METRIC, "condition", "on_policy"))
         }
-        return {
+        return self._found(keys) | {
             "first": int(samples[0]),
-            "found": found.tolist(),
-            "objects": np.searchsorted(found, keys).tolist(),
+            "objects": objects.tolist(),
             **{name: table[name].to_pylist() for name in SAMPLE_PROPERTIES},
-            "visits": paths.values.to_numpy().tolist(),
-            "path_starts": paths.offsets.to_pylist(),
-            "labels": columns.text_column(labels, "actions").fill_null("").to_pylist(),
-            "label_codes": codes.tolist(),
-            "labelled": marked(
-                columns.owner[rows[actions != NONE]] - samples[0], len(samples)
-            ).tolist(),
-            "label_starts": (starts - starts[0]).tolist(),
+            "moves": moves.values.to_numpy().tolist(),
+            "starts": moves.offsets.to_pylist(),
             "further": pa.table(further).to_pylist(),
         }
 

@@ -217,9 +217,13 @@ def _entities(value: Any) -> Iterator[Node | Relationship]:
             yield from _entities(item)
 
 
+def labels(node: Node) -> list[str]:
+    return sorted(node.labels - {"GFlowNode"})
+
+
 def plain(value: Any) -> Any:
     if isinstance(value, Node):
-        return {"labels": sorted(value.labels), **plain(dict(value))}
+        return {"labels": labels(value), **plain(dict(value))}
     if isinstance(value, Relationship):
         return {"type": value.type, **plain(dict(value))}
     if isinstance(value, Path):
@@ -241,7 +245,7 @@ def plain(value: Any) -> Any:
 def brief(value: Any) -> Any:
     """For a table's cell: nodes and relationships by name, without their long lists."""
     if isinstance(value, Node):
-        return f"({':'.join(sorted(value.labels))} {value.get('text', value.get('name', value.get('id', '')))})"
+        return f"({':'.join(labels(value))} {value.get('text', value.get('name', value.get('id', '')))})"
     if isinstance(value, Relationship):
         return f"-[{value.get('action') or value.type}]-"
     if isinstance(value, Path):

@@ -18,15 +18,8 @@ class Example:
 
 
 def bound_parameters(snapshot: Snapshot, span: Span) -> dict[str, Any]:
-    root = snapshot.columns.roots[0]
-    return {
-        "run": snapshot.info.name,
-        "first": span[0],
-        "last": span[1],
-        "source": snapshot.columns.texts_of([root])[0],
-        "graph": snapshot.info.graph,
-        "root": root,
-    }
+    (source,) = snapshot.columns.texts_of(snapshot.columns.roots[:1])
+    return {"run": snapshot.info.name, "first": span[0], "last": span[1], "source": source}
 
 
 def examples() -> list[Example]:

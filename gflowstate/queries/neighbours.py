@@ -29,16 +29,20 @@ class Edge:
 def children(snapshot: Snapshot, key: int, span: Span, stops: bool) -> pd.DataFrame:
     """Most taken first. A stop has no `state`, and its `key` is -1."""
     columns, measure = snapshot.columns, Measure(span)
-    rows = snapshot.ask_graph("queries/children", key=key, stops=stops, **measure.parameters)
+    target = columns.transitions.target
+    rows = snapshot.ask_graph(
+        "queries/children", np.array([key]), stops=stops, **measure.parameters
+    )
     if rows is None:
-        target = columns.transitions.target
         leaving = np.flatnonzero((columns.transitions.source == key) & (stops | (target != NONE)))
         found = transitions.measured(snapshot, leaving, measure)
         taken = found["transition"].to_numpy()
-        named = (target[taken].tolist(), columns.labels(taken), found["count"], found["value"])
-        rows = list(zip(*named, strict=True))
-    kinds = {"key": np.int64, "action": object, "count": np.int64, "probability": np.float64}
+        rows = list(zip(taken, columns.labels(taken), found["count"], found["value"], strict=True))
+    kinds = {"move": np.int64, "action": object, "count": np.int64, "probability": np.float64}
     table = pd.DataFrame(rows, columns=list(kinds), dtype=object).astype(kinds)
+    table["key"] = np.array(
+        [NONE if move == NONE else target[move] for move in table["move"]], np.int64
+    )
     table.insert(0, "state", pd.Series(columns.texts_of(table["key"]), dtype=object))
     table = table[["state", "action", "count", "probability", "key"]]
     order = ["count", "state", "action"]

@@ -11,9 +11,10 @@ from cachetools import LRUCache
 from gflowstate.analysis import balance
 from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.histories import StepIndex
-from gflowstate.analysis.statistics import spaced
-from gflowstate.database.catalogue import RunInfo
+from gflowstate.analysis.statistics import Ints, spaced
+from gflowstate.database.catalogue import RunInfo, has_long_texts
 from gflowstate.database.connection import Database
+from gflowstate.database.nodes import element_ids
 from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.errors import DatabaseError
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 REMEMBERED = 64
 BYTES_PER_PLACE = 2**21
 OBSERVED_OBJECTS = 100_000
+SCANNED_STATES = 100_000
+"""Without an index on texts, finding a state among more than these would keep a page waiting."""
 
 
 def _places(result: Any) -> int:
@@ -75,21 +78,31 @@ class Snapshot:
         every = self.remember("levelled", lambda: balance.levelled(self.columns), lasting=True)
         return self.columns.within(span, every)
 
-    def ask_graph(self, name: str, /, **parameters: Any) -> list[Any] | None:
+    def ask_graph(
+        self, name: str, keys: Ints | None = None, /, **parameters: Any
+    ) -> list[Any] | None:
         """The `rows` that a query returns, or None unless the graph held this version throughout.
 
-        A writer raises the run's version before it touches the graph. The caller then turns to
-        the columns, which never change, so that no reader waits for a writer or sees half its work.
+        The query has the states with these `keys` as `$found`. A writer raises the run's version
+        before it touches the graph. The caller then turns to the columns, which never change, so
+        that no reader waits for a writer or sees half its work.
         """
-        if self.database is None or not self.info.complete or self.columns.pooled:
+        database, info = self.database, self.info
+        if database is None or not info.complete or self.columns.pooled:
             return None
         try:
-            rows = self.database.read(name, graph=self.info.graph, **parameters)[0]["rows"]
+            if keys is not None:
+                if info.states > SCANNED_STATES and has_long_texts(database):
+                    return None
+                parameters["found"] = element_ids(database, info, self.columns, keys).to_pylist()
+                if None in parameters["found"]:  # such as an object of the validation set alone
+                    return None
+            rows = database.read(name, run=info.name, **parameters)[0]["rows"]
         except DatabaseError:
-            if self._is_current(self.database):
+            if self._is_current(database):
                 raise
             return None
-        return list(rows) if self._is_current(self.database) else None
+        return list(rows) if self._is_current(database) else None
 
     def _is_current(self, database: Database) -> bool:
         found = database.read("database/version", graph=self.info.graph)

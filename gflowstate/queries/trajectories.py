@@ -1,12 +1,11 @@
 """Finds the samples that took a state or transition, and retrieves their paths."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from gflowstate.analysis.columns import Columns
+from gflowstate.analysis.columns import KEY, Columns
 from gflowstate.analysis.statistics import Ints, Mask, batches, marked
 from gflowstate.queries.snapshot import Snapshot
 
@@ -38,9 +37,8 @@ def taking(columns: Columns, transitions: Numbers) -> Mask:
 def states(snapshot: Snapshot, samples: Ints) -> list[list[str]]:
     columns, found = snapshot.columns, []
     for part in batches(samples, 1 + columns.step_counts[samples], BATCH_STEPS):
-        paths = snapshot.ask_graph("queries/paths", samples=part.tolist())
-        paths = columns.paths(part).to_pylist() if paths is None else paths
-        texts = columns.text_column(np.fromiter(chain.from_iterable(paths), np.int64))
-        offsets = np.cumsum([0, *map(len, paths)])
-        found += pa.LargeListArray.from_arrays(offsets, texts.combine_chunks()).to_pylist()
+        rows = snapshot.ask_graph("queries/moves", samples=part.tolist())
+        paths = columns.paths(part, None if rows is None else pa.array(rows, pa.large_list(KEY)))
+        texts = columns.text_column(paths.values).combine_chunks()
+        found += pa.LargeListArray.from_arrays(paths.offsets, texts).to_pylist()
     return found

@@ -10,6 +10,7 @@ from gflowstate.analysis import histories
 from gflowstate.analysis.columns import NONE, Columns, Span
 from gflowstate.analysis.histories import Histories
 from gflowstate.analysis.statistics import Floats, Ints, batches
+from gflowstate.database import nodes
 from gflowstate.errors import InputError
 from gflowstate.queries.snapshot import Snapshot
 
@@ -99,13 +100,12 @@ def measured(
     snapshot: Snapshot, transitions: Ints, measure: Measure, sign: int = 1
 ) -> pd.DataFrame:
     """The transition, count and value of those that were taken in range, by `sign` times value."""
-    columns = snapshot.columns
+    keys = nodes.ends(snapshot.columns, transitions)
     rows = snapshot.ask_graph(
         "queries/rank_stored",
-        sources=columns.transitions.source[transitions].tolist(),
-        targets=columns.transitions.target[transitions].tolist(),
-        actions=columns.labels(transitions),
+        keys,
         sign=sign,
+        **nodes.placed(snapshot.columns, transitions, keys),
         **measure.parameters,
     )
     if rows is None:

@@ -21,7 +21,7 @@ REFUSED = {
     "LOAD CSV FROM 'file:///missing.csv' AS row RETURN row": "LOAD CSV",
     "CALL () { load /* quietly */ csv FROM 'file:///missing.csv' AS row RETURN row } RETURN row": "LOAD CSV",
     "CREATE INDEX intruder FOR (n:Intruder) ON (n.x)": "administration",
-    "DROP INDEX gflowstate_state": "administration",
+    "DROP INDEX gflowstate_state_run": "administration",
     "SHOW USERS": "administration",
     "SHOW DATABASES": "administration",
     "SHOW TRANSACTIONS": "administration",

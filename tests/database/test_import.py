@@ -11,6 +11,7 @@ from gflowstate.database import blocks, catalogue
 from gflowstate.database.connection import Transaction
 from gflowstate.ingest import columns, export, writer
 from gflowstate.ingest.importer import import_run
+from gflowstate.queries import snapshot
 from tests.support import cypher, runs, stored_graph, walk, write_log
 
 COUNT = "MATCH (n) RETURN count(n) AS n"
@@ -267,6 +268,47 @@ def test_texts_are_indexed_unless_a_run_has_one_that_is_too_long(database, load)
     others = [graph for graph in catalogue.all_graphs(database) if graph.long_texts]
     catalogue.delete_run(database, name)
     assert indexed() == (len(others) == 1)
+
+
+def test_a_run_grows_and_is_read_beside_one_with_long_texts(
+    database, load, name, tmp_path, monkeypatch
+):
+    long = load([walk(["s", "l" * 9_000], log_pf=[-1.0])])
+    assert long.children("s")["state"].tolist() == ["l" * 9_000]
+    records = runs.exact_grid(range(6), 5)
+    import_run(write_log(tmp_path / "log.jsonl", records[:20]), name)
+    import_run(write_log(tmp_path / "log.jsonl", records[20:], "a"), name)
+    assert stored_graph(database, name) == stored_graph(database, load(records).info.name)
+    scanned = open_run(name).children("[1, 0]", stops=True)
+    monkeypatch.setattr(snapshot, "SCANNED_STATES", 0)
+    assert_frame_equal(open_run(name).children("[1, 0]", stops=True), scanned)
+    catalogue.delete_run(database, long.info.name)
+
+
+def test_removing_a_graph_that_was_never_shown_leaves_the_run_of_its_name(database, load):
+    info = load([walk("sab")]).info
+    before = stored_graph(database, info.name)
+    staged = catalogue.save(database, catalogue.RunInfo(info.name, graph=info.graph + 1))
+    database.write("database/retire", graph=staged.graph)
+    catalogue.tidy(database, info.name)
+    assert catalogue.all_graphs(database, info.name) == [info]
+    assert stored_graph(database, info.name) == before
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "MATCH (s:State {run: $run, text: 'a'}) DETACH DELETE s",
+        "MATCH (r:Run {name: $run}), (b:GFlowBlock {graph: r.graph}) SET b.data = $junk",
+    ],
+)
+def test_a_damaged_run_says_so_and_can_be_replaced(database, name, tmp_path, harm):
+    import_run(log := write_log(tmp_path / "log.jsonl", [walk("sab")]), name)
+    cypher(database, harm, run=name, junk=b"junk")
+    with pytest.raises(GFlowStateError, match=r"damaged.*--replace"):
+        import_run(write_log(log, [walk("sab")], "a"), name)
+    import_run(log, name, replace=True)
+    assert open_run(name).children("a")["state"].tolist() == ["b"]
 
 
 def test_an_append_of_many_known_states_is_written_in_bounded_transactions(

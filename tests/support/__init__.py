@@ -68,14 +68,15 @@ def stored_graph(database, name):
         return sorted(
             (key, _rounded(value))
             for key, value in properties.items()
-            if key not in ("run", "graph", "key", "path")
+            if key not in ("run", "id", "moves")
         )
 
     queries = (
         "MATCH (s:State {run: $run}) RETURN s.text AS key, properties(s) AS p",
         "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN [a.text, b.text, t.action] AS key, properties(t) AS p",
-        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(b) RETURN [s.id, b.text] + COLLECT { UNWIND s.path AS key "
-        "MATCH (state:State {graph: s.graph, key: key}) RETURN state.text } AS key, properties(s) AS p",
+        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(object) WITH s, reduce(way = [object], i IN range(size(s.moves) - 1, 0, -1) | "
+        "[b IN way[..1] | [(a)-[{id: s.moves[i]}]->(b) | a][0]] + way) AS way "
+        "RETURN [s.id] + [state IN way | state.text] AS key, properties(s) AS p",
         "MATCH (r:Run {name: $run}) RETURN 0 AS key, r {.status, .samples, .steps, .states, "
         ".transitions, .objects, .validation, .first, .last} AS p",
     )

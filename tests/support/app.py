@@ -7,9 +7,9 @@ import tempfile
 from contextlib import contextmanager
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from gflowstate.database.connection import connect
+from gflowstate import open_run
 from gflowstate.ui.settings import Settings
-from tests.support import COMMAND, cypher
+from tests.support import COMMAND
 
 SETTLED = """() => document.querySelector('.stApp')?.dataset.testScriptState === 'notRunning'
     && document.querySelector('#gf-updates') && !document.querySelector('[data-busy]')"""
@@ -167,9 +167,8 @@ class Screen:
         return self.page.evaluate(PLOT_POINT, [view, x, y])
 
     def node(self, state, kind="state"):
-        query = "MATCH (s:State {run: $run, text: $text}) RETURN s.key AS key"
-        (row,) = cypher(connect(start=False), query, run=self.settings.run, text=state)
-        return self.page.evaluate(NODE_POINT, f"{kind}:{row['key']}")
+        (key,) = keys(open_run(self.settings.run), state)
+        return self.page.evaluate(NODE_POINT, f"{kind}:{key}")
 
     def edges(self):
         """The keys at the ends of each drawn edge."""

@@ -1,4 +1,5 @@
-MATCH (s:Sample) WHERE s.graph = $graph AND s.id >= $start
-WITH s, s.id AS position ORDER BY s.graph, s.id LIMIT $n
+MATCH (r:GFlowRun {graph: $graph, status: 'deleting'})
+MATCH (s:Sample:GFlowNode {run: r.name}) USING INDEX s:Sample(run)
+WITH s LIMIT $n
 DETACH DELETE s
-RETURN count(*) AS count, max(position) AS reached
+RETURN count(*) AS count

@@ -1,4 +1,5 @@
-MATCH (s:State) WHERE s.graph = $graph AND s.key >= $start
-WITH s, s.key AS position ORDER BY s.graph, s.key LIMIT $n
+MATCH (r:GFlowRun {graph: $graph, status: 'deleting'})
+MATCH (s:State:GFlowNode {run: r.name}) USING INDEX s:State(run)
+WITH s LIMIT $n
 DETACH DELETE s
-RETURN count(*) AS count, max(position) AS reached
+RETURN count(*) AS count

@@ -214,6 +214,8 @@ class LocalServer:
             "-XX:MaxInlineLevel=6",
             "-XX:FreqInlineSize=100",
             "-XX:InlineSmallCode=1000",
+            "-XX:+UnlockExperimentalVMOptions",
+            "-XX:+TrustFinalNonStaticFields",  # as in Neo4j's own launcher
             "-XX:+IgnoreUnrecognizedVMOptions",  # only Linux has the next one
             "-XX:+UseTransparentHugePages",
             "-XX:+ExitOnOutOfMemoryError",

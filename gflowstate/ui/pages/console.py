@@ -26,26 +26,24 @@ DRAWN_NODES = 300
 ROOM = (980, 300)
 CELL_CHARACTERS = 500
 SCHEMA = """\
-(:Run {name, graph, samples, first, last})
+(:Run {name, status, samples, first, last})
 
-(:State {run, graph, key, text})
-  -[:TRANSITION {run, action, count,
+(:State {run, text})
+  -[:TRANSITION {run, id, action, count,
      iterations, counts, log_pf, log_pb}]->
 (:State)
 
-(:Sample {run, graph, id, iteration,
+(:Sample {run, id, iteration,
    reward, log_reward, loss,
    log_pf, log_pb,
-   path, actions, metric_<name>})
+   moves, metric_<name>})
   -[:ENDS_AT]->(:State)"""
 GUIDE = """\
 There is one State per text, and one TRANSITION per source, target and action. Its four lists
 have one entry per iteration in which it was taken. A State where samples stop has the same
-lists, for the stop action. `graph` is the number of one stored run, and changes when the run is
-replaced. `key` is a state's number within it. A Sample's `path` holds the keys of its states.
+lists, for the stop action. A Sample's `moves` holds the `id` of each TRANSITION that it took.
 
-`$run`, `$first` and `$last` are the choices above, `$graph` is the run's number, and `$source` is
-the source state's text.
+`$run`, `$first` and `$last` are the choices above, and `$source` is the source state's text.
 """
 
 
@@ -190,16 +188,16 @@ def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 def _selections(scene: Scene, result: Result, nodes: list[Node]) -> dict[str, Selection]:
     """From returned Sample or State nodes, or from a column named `sample` or `state`."""
-    own = [node for node in nodes if node.get("graph") == scene.snapshot.info.graph]
+    own = [node for node in nodes if node.get("run") == scene.snapshot.info.name]
     columns = dict(zip(result.columns, zip(*result.rows, strict=True), strict=False))
     samples = [n["id"] for n in own if "Sample" in n.labels] + [
         v for v in columns.get("sample", ()) if type(v) is int
     ]
-    keys = scene.columns.find([v for v in columns.get("state", ()) if type(v) is str])
-    states = [n["key"] for n in own if "State" in n.labels] + keys[keys >= 0].tolist()
+    texts = [*(n["text"] for n in own if "State" in n.labels), *columns.get("state", ())]
+    keys = scene.columns.find([text for text in texts if type(text) is str])
     if samples:
         return {"these samples": Selection("samples", tuple(sorted(set(samples))))}
-    chosen = tuple(sorted(set(states)))
+    chosen = tuple(sorted(set(keys[keys >= 0].tolist())))
     ways = {"through": "through", "ending in": "objects"} if chosen else {}
     return {f"trajectories {way} these states": Selection(ways[way], chosen) for way in ways}
 
@@ -228,7 +226,9 @@ def _picture(scene: Scene, node: Node) -> Picture:
     if "State" in node.labels and isinstance(text := node.get("text"), str):
         return (
             scene.snapshot.environment.render(text)
-            if node.get("graph") == scene.snapshot.info.graph
+            if node.get("run") == scene.snapshot.info.name
             else Picture(text)
         )
-    return Picture(f"{max(node.labels, default='')} {node.get('name', node.get('id', ''))}")
+    return Picture(
+        f"{max(console.labels(node), default='')} {node.get('name', node.get('id', ''))}"
+    )

@@ -1,0 +1,5 @@
+CALL () {
+  UNWIND $found AS id
+  MATCH (s) WHERE elementId(s) = id
+  RETURN collect(s) AS found
+}

@@ -370,8 +370,7 @@ class LoggedRun:
         labels = actions.Labels.of(
             columns, snapshot.environment.action_kind if by == "kind" else None
         )
-        steps = actions.SampleSteps(columns, snapshot.levelled(columns.span(iterations)))
-        return actions.action_table(steps, labels)
+        return actions.action_table(columns, snapshot.levelled(columns.span(iterations)), labels)
 
     def parts(
         self, limit: int = 20, iterations: Iterations = None, *, examine: int | None = None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gflowstate.analysis import balance, statistics
 from gflowstate.analysis.columns import NONE, Columns
+from gflowstate.analysis.histories import BLOCK_STEPS
 from gflowstate.analysis.statistics import Floats, Ints, Mask
 
 RIDGE = 1.0
@@ -62,28 +63,40 @@ class SampleSteps:
         return statistics.floats(np.bincount(self.owner, values, len(self.samples)))
 
 
-def action_table(steps: SampleSteps, labels: Labels) -> pd.DataFrame:
-    """A row per action that was taken, most taken first."""
+def action_table(columns: Columns, samples: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """A row per action that these samples took, most taken first."""
     from scipy import sparse
 
-    code, size, samples = labels.code[steps.action], len(labels.names), steps.samples
-    named = code != NONE
-    code, owner = code[named], steps.owner[named]
-    count, deepest = np.bincount(code, minlength=size), np.zeros(size, np.int64)
-    np.maximum.at(deepest, code, steps.depth[named])
-    with np.errstate(over="ignore"):
-        probability = statistics.mean(code, np.exp(steps.log_pf[named]), size)
+    size = len(labels.names)
+    count, deepest, known = np.zeros((3, size), np.int64)
+    total, uses = np.zeros(size), [sparse.csr_array((0, size))]
+    lengths = columns.step_counts[samples["sample"].to_numpy()]
+    # In blocks, since all at once takes several times the memory of the run.
+    for block in statistics.batches(np.arange(len(samples)), lengths, max(BLOCK_STEPS, size)):
+        steps = SampleSteps(columns, samples.iloc[block[0] : block[-1] + 1])
+        named = (code := labels.code[steps.action]) != NONE
+        code = code[named]
+        count += np.bincount(code, minlength=size)
+        np.maximum.at(deepest, code, steps.depth[named])
+        with np.errstate(over="ignore"):
+            is_known = np.isfinite(p := np.exp(steps.log_pf[named]))
+        known += np.bincount(code[is_known], minlength=size)
+        total += np.bincount(code[is_known], p[is_known], size)
+        starts = np.searchsorted(steps.owner[named], np.arange(len(block) + 1)).astype(np.int32)
+        used = sparse.csr_array(
+            (np.ones(len(code)), code.astype(np.int32), starts), (len(block), size)
+        )
+        used.sum_duplicates()
+        uses.append(used)
+    probability = statistics.ratio(total, known)
     table = pd.DataFrame(
         {"action": labels.names, "count": count, "probability": probability, "deepest": deepest}
     )
     table = table[count > 0].sort_values("count", ascending=False, kind="stable")
     regressed = table.index.to_numpy()[:REGRESSED_ACTIONS]
-    starts = np.searchsorted(owner, np.arange(len(samples) + 1))
-    counts = sparse.csr_array((np.ones(len(code)), code, starts), (len(samples), size))
-    counts.sum_duplicates()
-    counts = counts[:, regressed]
+    counts = sparse.vstack([used[:, regressed] for used in uses], format="csr")
     log_reward = statistics.floats(samples["log_reward"])
-    if conditions := steps.columns.conditions:
+    if conditions := columns.conditions:
         log_reward = balance.relative(log_reward, samples[conditions])
     bias, error = _ridge(counts, statistics.discrepancy(samples))
     figures = {"bias": bias, "bias_error": error, "reward_effect": _ridge(counts, log_reward)[0]}

@@ -309,9 +309,10 @@ def contiguous(tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         table = tables.pop(name)
         for place, column in enumerate(table.schema):
             if table[place].num_chunks > 1:
-                table = table.set_column(place, column, table[place].combine_chunks())
                 pa.default_memory_pool().release_unused()
+                table = table.set_column(place, column, table[place].combine_chunks())
         joined[name] = table
+    pa.default_memory_pool().release_unused()
     return joined
 
 

@@ -27,9 +27,11 @@ class Histories:
 
     @classmethod
     def joined(cls, parts: Sequence["Histories"]) -> "Histories":
-        """Of parts that hold one history each."""
-        lists = ([x for part in parts for x in getattr(part, name)] for name in LISTS)
-        return cls(np.cumsum([0, *(len(part.counts) for part in parts)]), *map(np.array, lists))
+        if len(parts) == 1:
+            return parts[0]
+        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        lists = (np.concatenate([getattr(part, name) for part in parts] or [[]]) for name in LISTS)
+        return cls(sizes.cumsum(), *lists)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -90,6 +92,11 @@ class StepIndex:
         return self._rows[statistics.ranges(self._firsts[transitions], self.counts[transitions])]
 
     def histories(self, transitions: Any, span: Span | None = None) -> Histories:
+        transitions = np.asarray(transitions, np.int64)
+        parts = statistics.batches(transitions, self.counts[transitions], 2 * BLOCK_STEPS)
+        return Histories.joined([self._histories(part, span) for part in parts or [transitions]])
+
+    def _histories(self, transitions: Ints, span: Span | None) -> Histories:
         columns, rows = self._columns, self.rows(transitions)
         history = np.repeat(np.arange(len(transitions)), self.counts[transitions])
         iteration = columns.iteration[columns.owner[rows]]

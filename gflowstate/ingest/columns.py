@@ -20,6 +20,7 @@ from gflowstate.logger.records import Record
 
 BATCH_WEIGHT = 200_000
 """A state weighs 1. Other content weighs in by the memory that it takes as a Python object."""
+STATES_PER_WEIGHT = 8
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def read_columns(
     """`base` with the records of these writers, and the first environment that they name."""
     numbering, config, environment = Numbering(base), dict(base.config), None
     batch: dict[str | None, list[Record]] = defaultdict(list)
-    weight = 0.0
+    weight, most = 0.0, BATCH_WEIGHT
     for writer, records in files:
         for record in records:
             if (kind := record.get("kind")) == "header":
@@ -57,9 +58,10 @@ def read_columns(
             states = record.get("states") or [record["state"]]
             weight += 8 + len(states) * (1 + len(states[-1]) / 100)
             weight += len(record.get("features", ())) / 4 + len(record.get("metrics", ()))
-            if weight >= BATCH_WEIGHT:
+            if weight >= most:
                 _add(numbering, batch)
-                weight = 0.0
+                # Each batch is compared with all known states, so batches grow with them.
+                weight, most = 0.0, max(BATCH_WEIGHT, numbering.states // STATES_PER_WEIGHT)
                 on_batch()
     _add(numbering, batch)
     return replace(numbering.columns(), config=config), environment

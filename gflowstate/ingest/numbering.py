@@ -36,6 +36,10 @@ class Numbering:
         self._base = base
         self._tables = dict(base.tables)
 
+    @property
+    def states(self) -> int:
+        return int(self._tables["states"].num_rows)
+
     def columns(self) -> Columns:
         self._tables = contiguous(self._tables)
         return replace(self._base, tables=dict(self._tables))
@@ -80,7 +84,7 @@ class Numbering:
 
     def _transitions(self, steps: LoggedSteps) -> Ints:
         table = self._tables["transitions"]
-        leaving = marked(steps.source, self._tables["states"].num_rows)
+        leaving = marked(steps.source, self.states)
         rows = np.flatnonzero(leaving[table["source"].to_numpy()])
         known = self._identities(*(column.to_numpy()[rows] for column in table.columns))
         encoded = self._identities(steps.source, steps.target, steps.action).dictionary_encode()

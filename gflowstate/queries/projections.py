@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -107,24 +108,25 @@ def fit_together(
 ) -> tuple[Map, list[Floats]]:
     """One map for the objects of all sources, and each source's points."""
     taken: list[np.ndarray] = []
-    for source in sources:
+    # Features are slow to compute, so those that float32 holds exactly also serve for placing.
+    exact: list[list[tuple[Ints, Floats]]] = [[] for _ in sources]
+    for source, kept in zip(sources, exact, strict=True):
         most = min(FIT_OBJECTS, FIT_VALUES // max(1, source.width)) // len(sources)
-        taken += [
-            table.astype(np.float32) for _, table in source.batches(spaced(source.count, most))
-        ]
+        for objects, features in source.batches(spaced(source.count, most)):
+            taken.append(features.astype(np.float32))
+            if np.array_equal(taken[-1], features):
+                kept.append((objects, taken[-1]))
     width = max((table.shape[1] for table in taken), default=0)
-    subset = np.concatenate(
-        [np.empty((0, width), np.float32), *(t for t in taken if t.shape[1] == width)]
-    )
-    del taken
+    none = np.empty((0, width), np.float32)
     if neighbours:
         progress(f"Fitting {name(neighbours)}", 0.0)
-    fitted = fit(subset, neighbours)
+    fitted = fit(np.concatenate([none, *(t for t in taken if t.shape[1] == width)]), neighbours)
     placed = []
-    for source in sources:
-        points = np.full((source.count, fitted.place(subset[:0]).shape[1]), np.nan)
+    for source, kept in zip(sources, exact, strict=True):
+        points = np.full((source.count, fitted.place(none).shape[1]), np.nan)
+        rest = np.setdiff1d(np.arange(source.count), [n for objects, _ in kept for n in objects])
         done = 0
-        for objects, features in source.batches(np.arange(source.count)):
+        for objects, features in chain(kept, source.batches(rest)):
             points[objects] = fitted.place(features)
             done += len(objects)
             progress("Placing objects", done / source.count)

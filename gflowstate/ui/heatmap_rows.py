@@ -158,7 +158,7 @@ class ActionRows:
     def _effects(self) -> pd.DataFrame:
         samples = self.snapshot.levelled(self.scene.span)
         some = samples.iloc[statistics.spaced(len(samples), REGRESSED_SAMPLES)]
-        table = actions.action_table(actions.SampleSteps(self.scene.columns, some), self.labels)
+        table = actions.action_table(self.scene.columns, some, self.labels)
         return table.set_index("action")[["bias", "bias_error", "reward_effect"]]
 
 

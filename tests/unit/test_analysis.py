@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gflowstate.analysis import actions
 from tests.support import naive, runs, walk
 from tests.support.drawn import close
 from tests.support.strings import BONUS, ENERGY, LETTERS, MOTIF, exact_strings, log_reward
@@ -24,7 +25,9 @@ def bent(logged):
     return records, logged(records, environment="sequence")
 
 
-def test_actions(bent):
+@pytest.mark.parametrize("block", [50, 10**6])
+def test_actions(bent, monkeypatch, block):
+    monkeypatch.setattr(actions, "BLOCK_STEPS", block)
     records, run = bent
     table = run.actions().set_index("action")
     counts = np.array([[r["actions"].count(action) for action in table.index] for r in records])

@@ -42,6 +42,10 @@ def test_the_index_of_steps_is_the_same_in_blocks(logged, monkeypatch, seed):
             expected[columns.steps.transition[row]].append(row)
     for transition in range(columns.size("transitions")):
         assert index.rows([transition]).tolist() == expected[transition]
+    every = np.arange(columns.size("transitions"))
+    blocked = index.histories(every)
+    monkeypatch.setattr(histories, "BLOCK_STEPS", 10**6)
+    np.testing.assert_equal(vars(blocked), vars(index.histories(every)))
 
 
 def test_long_texts_are_counted_in_little_memory():

@@ -63,6 +63,11 @@ def described(columns: Columns) -> list[str]:
     distinct = pd.unique(keys)
     count = marked(columns.array("samples", "key"), columns.size("states"))[distinct].sum()
     lines = [f"{count:,} of the {len(distinct):,} validation objects match a sample."]
+    if (
+        not count
+        and len(pd.unique(columns.array("samples", "key"))) == columns.size("samples") > 100
+    ):
+        lines[0] += " That is to be expected, since no object was sampled twice either."
     rewards = pd.Series(columns.array("validation", "log_reward")).groupby(keys)
     if disagreeing := (rewards.max() > rewards.min() + TOLERANCE).sum():
         lines.append(

@@ -4,24 +4,31 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gflowstate.plots import colours, traces
+from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.plane import Plane, points, thinned
 from gflowstate.plots.traces import Span
 
 
-def object_scatter(objects: pd.DataFrame, size_by: str, plane: Plane, span: Span) -> go.Figure:
+def object_scatter(
+    objects: pd.DataFrame, size_by: str, plane: Plane, span: Span, tinted: bool = False
+) -> go.Figure:
     """`objects` has key, x, y, `size_by`, and the flags validation and (optionally) selected.
 
-    Its `iteration` is the first in `span` at which each was sampled, or NaN.
+    Its `iteration` is the first in `span` at which each was sampled, or NaN. That gives the
+    colour, unless the points are `tinted` by what gives their size.
     """
     sampled = thinned(objects[objects["iteration"].notna()])
-    scale = Scale.of_iterations(span)
-    size = np.nan_to_num(Scale.robust(sampled[size_by]).position(sampled[size_by]))
+    name = labels.escaped(labels.label(size_by))
+    sizes = Scale.robust(
+        sampled[size_by], colours.FAULT if size_by == "loss" else colours.SEQUENTIAL
+    )
+    scale, colour_by = (sizes, size_by) if tinted else (Scale.of_iterations(span), "iteration")
+    size = np.nan_to_num(sizes.position(sampled[size_by]))
     largest = 13 if len(sampled) < 1_000 else 8
     dot = {
         "size": traces.rounded(3 + (largest - 3) * size, 1),
-        "color": traces.rounded(scale.position(sampled["iteration"])),
+        "color": traces.rounded(scale.position(sampled[colour_by])),
         "coloraxis": "coloraxis",
         "opacity": 0.9,
         "line": {"width": 0},
@@ -30,10 +37,13 @@ def object_scatter(objects: pd.DataFrame, size_by: str, plane: Plane, span: Span
     data = [
         points(objects[objects["validation"]], square, "validation"),
         points(sampled, dot, "sampled") | {"showlegend": False},
-        # The legend would copy the points' mean colour, which can vanish on a dark background.
-        traces.markers([None], [None], {"size": 8, "color": colours.GREY}, name="sampled object"),
     ]
+    for width, sign, end in ((3, "≤", sizes.low), (largest, "≥", sizes.high)):
+        key = f"{name} {sign} {labels.number(end)}"
+        data.append(
+            traces.markers([None], [None], {"size": width, "color": colours.GREY}, name=key)
+        )
     if "selected" in objects and objects["selected"].any():
         ring = {"size": 11, "symbol": "circle-open", "color": colours.HIGHLIGHT}
         data.append(points(objects[objects["selected"]], ring, "selected", inert=True))
-    return plane.figure(data, scale.plotly("Iteration when first sampled"))
+    return plane.figure(data, scale.plotly(name if tinted else "Iteration when first sampled"))

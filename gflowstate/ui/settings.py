@@ -63,6 +63,7 @@ class Settings:
     colour: str = "reward"
     scatter: bool = False
     size_by: str = "reward"
+    tinted: bool = False
     across: int = ACROSS
     method: str = "umap"
     neighbours: int = NEIGHBOURS

@@ -96,6 +96,10 @@ def test_the_crystals(visit, crystal_demo):
     assert len(set(x)) == 9 and all(
         np.corrcoef(y[x == line], size[x == line])[0, 1] < -0.9 for line in set(x)
     )
+    with screen.options("projection") as popover:
+        screen.changing(popover.get_by_text("Colour as well as size").click)
+    colour = np.array(screen.traces("projection", "sampled")[0]["marker"]["color"])
+    assert np.corrcoef(colour, size)[0, 1] > 0.99
 
     # The DAG shows how the space group constrains the composition.
     screen.expand("start")

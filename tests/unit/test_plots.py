@@ -104,6 +104,9 @@ def test_the_scatter_is_thinned_and_parts_validation_from_samples():
     assert set(sampled["marker"]["color"]) == {0.5}
     assert sampled["marker"]["size"][0] < sampled["marker"]["size"][-1]
     assert named(figure, "validation")[0]["x"] == [0, 1]
+    assert [trace.name[:8] for trace in figure.data[-2:]] == ["Reward ≤", "Reward ≥"]
+    (tinted,) = named(object_scatter(objects, "reward", PLANE, (0, 6), tinted=True), "sampled")
+    assert np.corrcoef(tinted["marker"]["color"], tinted["x"])[0, 1] > 0.999
 
 
 def test_cells_are_blank_where_not_taken_and_means_where_pooled():

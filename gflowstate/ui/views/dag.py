@@ -34,6 +34,7 @@ def show(scene: Scene) -> None:
     options = frame.options()
     with options:
         if not settings.focus and heatmap_rows.row_kind(scene) != "transitions":
+            widgets.say("Transition metric", "label")
             heatmap.metric_choice()  # which the heatmap otherwise offers for both
         merged = outline.merged if outline and outline.states else bool(settings.merge)
         widgets.bound(

@@ -44,6 +44,8 @@ def show(scene: Scene) -> None:
             metric = choice("colour", "Colour by", list(offered), offered.__getitem__, 190)
     with frame.options():
         setting(st.slider, "across", "Hexagons across")
+        if settings.scatter:
+            setting(st.toggle, "tinted", "Colour as well as size by the metric")
         if snapshot.info.validation:
             setting(st.toggle, "validation", "Show the validation set")
         if fitted:
@@ -68,7 +70,14 @@ def show(scene: Scene) -> None:
             selection = Selection("area", corners, neighbours)
         widgets.select(selection, event.get("add"))
 
-    drawn = (settings.scatter, metric, settings.across, settings.validation, neighbours)
+    drawn = (
+        settings.scatter,
+        settings.tinted,
+        metric,
+        settings.across,
+        settings.validation,
+        neighbours,
+    )
     key = (scene.span, drawn, scene.selection_key)
     content, notes = snapshot.remember(("projection", key), lambda: _figure(scene, metric, placed))
     sized = f"One point per object, sized by mean {label(metric).lower()}."
@@ -138,7 +147,7 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
     selected, zoom, notes = objects[objects["selected"]], None, []
     if settings.scatter:
         objects["validation"] &= settings.validation
-        figure = object_scatter(objects, metric, plane, scene.span)
+        figure = object_scatter(objects, metric, plane, scene.span, settings.tinted)
         if (total := objects["iteration"].count()) > DRAWN_POINTS:
             notes.append(f"Drawing {DRAWN_POINTS:,} of {total:,} objects.")
     else:

@@ -213,25 +213,14 @@ def has_long_texts(database: Database) -> bool:
 
 def _erase(database: Database, graph: RunInfo, progress: Progress) -> None:
     database.write("database/retire", graph=graph.graph)
-    counts = {"samples": graph.samples, "states": graph.states}
-    sizes = {kind: _deleted_at_once(count, graph.steps) for kind, count in counts.items()}
-    if graph.format < GRAPH_FORMAT:
-        progress("Removing the old graph", 0.0)
-        database.administer("database/delete_earlier", graph=graph.graph, n=min(sizes.values()))
-    else:
-        done = 0
-        for kind, size in sizes.items():
-            delete = partial(database.write, f"database/delete_{kind}", graph=graph.graph, n=size)
-            while count := delete()[0]["count"]:
-                done += count
-                progress("Removing the old graph", min(1, done / max(1, sum(counts.values()))))
+    # Formats 1 and 2 gave each node its graph's number, and could hold several under one name.
+    prefix, done = "delete_earlier" if graph.format < GRAPH_FORMAT else "delete", 0
+    for kind, count in (("samples", graph.samples), ("states", graph.states)):
+        size = max(1, min(DELETED_NODES, DELETED_STEPS * count // max(1, graph.steps)))
+        size = size if count else DELETED_NODES
+        delete = partial(database.write, f"database/{prefix}_{kind}", graph=graph.graph, n=size)
+        while deleted := delete()[0]["count"]:
+            done += deleted
+            progress("Removing the old graph", min(1, done / max(1, graph.samples + graph.states)))
     database.administer("database/delete_rest", graph=graph.graph)
     database.write("database/delete_run", graph=graph.graph)
-
-
-def _deleted_at_once(nodes: int, steps: int) -> int:
-    return (
-        max(1, min(DELETED_NODES, DELETED_STEPS * nodes // max(1, steps)))
-        if nodes
-        else DELETED_NODES
-    )

@@ -14,6 +14,12 @@ def thaw(database, version, name, **changes):
         LOG.with_name(f"graph-{version}.json").read_text(),
         object_hook=lambda o: bytes.fromhex(o["hex"]) if "hex" in o else o,
     )
+    if version < 3:
+        for label, key in (("State", "key"), ("Sample", "id")):
+            index = (
+                f"gflowstate_{label.lower()} IF NOT EXISTS FOR (s:{label}) ON (s.graph, s.{key})"
+            )
+            cypher(database, f"CREATE INDEX {index}")
     own = {"name": name, "run": name, "graph": secrets.randbits(31), **changes}
 
     def create(query, properties, **parameters):

@@ -1,2 +1,2 @@
-MATCH (n:GFlowBlock|GFlowReceipt) WHERE n.graph = $graph
+MATCH (n:GFlowBlock|GFlowReceipt|GFlowPage) WHERE n.graph = $graph
 CALL (n) { DELETE n } IN TRANSACTIONS OF 10 ROWS

@@ -63,6 +63,10 @@ class Scale:
         return replace(best, colours=colours, cut=cut)
 
     @classmethod
+    def of_metric(cls, metric: str, values: Any) -> "Scale":
+        return cls.robust(values, FAULT if metric == "loss" else SEQUENTIAL)
+
+    @classmethod
     def of_iterations(cls, span: tuple[int, int]) -> "Scale":
         return cls(span[0], max(span[1], span[0] + 1))
 

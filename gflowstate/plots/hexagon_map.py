@@ -77,7 +77,7 @@ def _scale(metric: str, values: Floats) -> Scale:
         return Scale(-1, 1, colours.DIVERGING[::-1], words=("inverse", "proportional"))
     if ends:
         return Scale.around_zero([1], ends)
-    return Scale.robust(values, colours.FAULT if metric == "loss" else colours.SEQUENTIAL)
+    return Scale.of_metric(metric, values)
 
 
 def _hexagons(grid: HexGrid, bins: Ints, values: Floats, scale: Scale) -> list[Trace]:

@@ -20,9 +20,7 @@ def object_scatter(
     """
     sampled = thinned(objects[objects["iteration"].notna()])
     name = labels.escaped(labels.label(size_by))
-    sizes = Scale.robust(
-        sampled[size_by], colours.FAULT if size_by == "loss" else colours.SEQUENTIAL
-    )
+    sizes = Scale.of_metric(size_by, sampled[size_by])
     scale, colour_by = (sizes, size_by) if tinted else (Scale.of_iterations(span), "iteration")
     size = np.nan_to_num(sizes.position(sampled[size_by]))
     largest = 13 if len(sampled) < 1_000 else 8

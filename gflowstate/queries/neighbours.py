@@ -40,9 +40,7 @@ def children(snapshot: Snapshot, key: int, span: Span, stops: bool) -> pd.DataFr
         rows = list(zip(taken, columns.labels(taken), found["count"], found["value"], strict=True))
     kinds = {"move": np.int64, "action": object, "count": np.int64, "probability": np.float64}
     table = pd.DataFrame(rows, columns=list(kinds), dtype=object).astype(kinds)
-    table["key"] = np.array(
-        [NONE if move == NONE else target[move] for move in table["move"]], np.int64
-    )
+    table["key"] = np.where(table["move"] == NONE, NONE, target[table["move"]]).astype(np.int64)
     table.insert(0, "state", pd.Series(columns.texts_of(table["key"]), dtype=object))
     table = table[["state", "action", "count", "probability", "key"]]
     order = ["count", "state", "action"]

@@ -74,9 +74,9 @@ def stored_graph(database, name):
     queries = (
         "MATCH (s:State {run: $run}) RETURN s.text AS key, properties(s) AS p",
         "MATCH (a:State {run: $run})-[t:TRANSITION {run: $run}]->(b) RETURN [a.text, b.text, t.action] AS key, properties(t) AS p",
-        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(object) WITH s, reduce(way = [object], i IN range(size(s.moves) - 1, 0, -1) | "
-        "[b IN way[..1] | [(a)-[{id: s.moves[i]}]->(b) | a][0]] + way) AS way "
-        "RETURN [s.id] + [state IN way | state.text] AS key, properties(s) AS p",
+        "MATCH (s:Sample {run: $run})-[:ENDS_AT]->(object) WITH s, reduce(way = [[object]], i IN range(size(s.moves) - 1, 0, -1) | "
+        "[b IN [way[0][0]] | [(a)-[t {id: s.moves[i]}]->(b) | [a, t.action]][0]] + way) AS way "
+        "RETURN [s.id] + [step IN way | [step[0].text, step[1]]] AS key, properties(s) AS p",
         "MATCH (r:Run {name: $run}) RETURN 0 AS key, r {.status, .samples, .steps, .states, "
         ".transitions, .objects, .validation, .first, .last} AS p",
     )

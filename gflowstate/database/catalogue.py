@@ -128,6 +128,10 @@ def require_run(database: Database, name: str) -> RunInfo:
     raise RunNotFoundError(f"There is no run named {name!r}. Runs: {known}.")
 
 
+def is_current(database: Database, info: RunInfo) -> bool:
+    return database.read("database/version", graph=info.graph) == [{"version": info.version}]
+
+
 def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> RunInfo:
     """Store this as the run's next version, in place of the graph `replaced`."""
     info = replace(info, version=info.version + 1)

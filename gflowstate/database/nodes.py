@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gflowstate.analysis.columns import NONE, TEXT, Columns
+from gflowstate.analysis.columns import NONE, Columns
 from gflowstate.analysis.statistics import Ints, batches
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database
@@ -19,15 +19,17 @@ LOOKUP_BYTES = 16 * 2**20
 ID_BYTES = 100
 
 
-def element_ids(database: Database, info: RunInfo, columns: Columns, keys: Ints) -> pa.Array:
-    """Null for a state that has no node. They hold for as long as this graph of the run does."""
+def element_ids(
+    database: Database, info: RunInfo, columns: Columns, keys: Ints
+) -> list[str | None]:
+    """None for a state that has no node. They hold for as long as this graph of the run does."""
     sizes = ID_BYTES + pc.binary_length(columns.text_column(keys)).to_numpy()
-    parts = []
+    ids: list[str | None] = []
     for texts in map(columns.texts_of, batches(keys, sizes, LOOKUP_BYTES)):
         (row,) = database.read("database/element_ids", run=info.name, texts=texts)
         found = dict(zip(row["texts"], row["ids"], strict=True))
-        parts.append(list(map(found.get, texts)))
-    return pa.chunked_array(parts, TEXT).combine_chunks()
+        ids += map(found.get, texts)
+    return ids
 
 
 def ends(columns: Columns, transitions: Ints) -> Ints:

@@ -8,22 +8,22 @@ is retried counts nothing twice, and a write that was cut short goes on where it
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gflowstate.analysis.columns import METRIC, NONE, TEXT, Columns
+from gflowstate.analysis.columns import METRIC, NONE, Columns
 from gflowstate.analysis.histories import BLOCK_STEPS, StepIndex
 from gflowstate.analysis.statistics import Ints, batches, marked
 from gflowstate.database import nodes
-from gflowstate.database.catalogue import RunInfo, changed_by_another, damaged
-from gflowstate.database.connection import Database, Transaction
+from gflowstate.database.catalogue import RunInfo, changed_by_another, damaged, is_current
+from gflowstate.database.connection import Database
 from gflowstate.progress import Progress
 
-TRANSACTION_WEIGHT = 2_500
+TRANSACTION_WEIGHT = 1_500
 """A node or relationship weighs 1, and as much again for this many list entries or characters."""
 ENTRIES, CHARACTERS = 25, 400
 WRITERS = 2
@@ -45,16 +45,16 @@ def write_graph(database: Database, info: RunInfo, columns: Columns, progress: P
     done, total = 0, sum(len(stage.parts) for stage in plan.stages)
 
     def write(stage: Stage, number: int, part: Ints) -> None:
-        parameters = stage.parameters(part)
-
-        def once(tx: Transaction) -> None:
-            found = tx.run("ingest/receipt", graph=info.graph, version=info.version, number=number)
-            if not found:
-                raise changed_by_another(info)
-            if found[0]["is_new"]:
-                tx.run(stage.statement, run=info.name, **parameters)
-
-        database.transact(once)
+        rows = database.write(
+            stage.statement,
+            run=info.name,
+            graph=info.graph,
+            version=info.version,
+            receipt=f"{info.graph} {info.version} {number}",
+            **stage.parameters(part),
+        )
+        if rows and rows[0]["ids"]:
+            plan.keep_ids(part[plan.is_needed[part]], rows[0]["ids"])
 
     with ThreadPoolExecutor(WRITERS) as pool:
         for stage in plan.stages:
@@ -62,12 +62,12 @@ def write_graph(database: Database, info: RunInfo, columns: Columns, progress: P
             for _ in pool.map(write, [stage] * len(numbers), numbers, stage.parts):
                 done += 1
                 progress("Writing the graph", done / total)
-            if stage is plan.stages[0]:  # every state is there now
-                look_up = partial(nodes.element_ids, database, info, columns)
-                plan.ids = pa.concat_arrays(
-                    list(pool.map(look_up, np.array_split(plan.needed, WRITERS)))
-                )
-                if plan.ids.null_count:
+            if stage.parts and not is_current(database, info):
+                raise changed_by_another(info)
+            if stage is plan.stages[0]:  # every state is there now, some from an earlier write
+                earlier = plan.needed[pd.isna(plan.ids)]
+                plan.keep_ids(earlier, nodes.element_ids(database, info, columns, earlier))
+                if pd.isna(plan.ids).any():
                     raise damaged(info)
 
 
@@ -117,20 +117,27 @@ class _Plan:
         ]
         objects = columns.array("samples", "key")[graphed:]
         self.needed = np.union1d(nodes.ends(columns, np.append(moves, extended)), objects)
-        self.ids = pa.array([], TEXT)
-        """Of the states that the later stages need."""
+        """The states that the later stages point to."""
+        self.is_needed = marked(self.needed, len(lengths))
+        self.ids = np.full(len(self.needed), None, object)
+
+    def keep_ids(self, keys: Ints, ids: list[str | None]) -> None:
+        self.ids[np.searchsorted(self.needed, keys)] = ids
 
     def _found(self, keys: Ints) -> dict[str, Any]:
-        return {"found": self.ids.take(np.searchsorted(self.needed, keys)).to_pylist()}
+        return {"found": self.ids[np.searchsorted(self.needed, keys)].tolist()}
 
     def _states(self, keys: Ints) -> dict[str, Any]:
         moves = self._move_into[keys]
-        created = {"texts": self._columns.texts_of(keys), "found": []}
+        needed = np.flatnonzero(self.is_needed[keys]).tolist()
+        created = {"texts": self._columns.texts_of(keys), "needed": needed, "found": []}
         return created | self._transitions(moves[moves != NONE], keys)
 
     def _among_known(self, transitions: Ints) -> dict[str, Any]:
         keys = nodes.ends(self._columns, transitions)
-        return {"texts": []} | self._found(keys) | self._transitions(transitions, keys)
+        return (
+            {"texts": [], "needed": []} | self._found(keys) | self._transitions(transitions, keys)
+        )
 
     def _transitions(self, transitions: Ints, keys: Ints) -> dict[str, Any]:
         return {

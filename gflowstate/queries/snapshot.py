@@ -12,7 +12,7 @@ from gflowstate.analysis import balance
 from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.histories import StepIndex
 from gflowstate.analysis.statistics import Ints, spaced
-from gflowstate.database.catalogue import RunInfo, has_long_texts
+from gflowstate.database.catalogue import RunInfo, has_long_texts, is_current
 from gflowstate.database.connection import Database
 from gflowstate.database.nodes import element_ids
 from gflowstate.environments.guarded import GuardedEnvironment
@@ -94,16 +94,12 @@ class Snapshot:
             if keys is not None:
                 if info.states > SCANNED_STATES and has_long_texts(database):
                     return None
-                parameters["found"] = element_ids(database, info, self.columns, keys).to_pylist()
+                parameters["found"] = element_ids(database, info, self.columns, keys)
                 if None in parameters["found"]:  # such as an object of the validation set alone
                     return None
             rows = database.read(name, run=info.name, **parameters)[0]["rows"]
         except DatabaseError:
-            if self._is_current(database):
+            if is_current(database, info):
                 raise
             return None
-        return list(rows) if self._is_current(database) else None
-
-    def _is_current(self, database: Database) -> bool:
-        found = database.read("database/version", graph=self.info.graph)
-        return found == [{"version": self.info.version}]
+        return list(rows) if is_current(database, info) else None

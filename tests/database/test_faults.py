@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gflowstate import GFlowStateError, open_run
-from gflowstate.database.catalogue import find_run
+from gflowstate.database.catalogue import delete_run, find_run
 from gflowstate.database.connection import Database
 from gflowstate.ingest import writer
 from gflowstate.ingest.importer import import_run
@@ -194,3 +194,23 @@ def test_the_console_says_when_its_run_is_incomplete(database, name, tmp_path, m
     assert "incomplete" in cli("cypher", "RETURN 1", "--run", name).stderr
     import_run(log, name)
     assert cli("cypher", "RETURN 1", "--run", name).stderr == ""
+
+
+@pytest.mark.parametrize("stage", ["ingest/create", "ingest/samples"])
+def test_a_writer_stops_once_another_command_has_changed_its_run(
+    database, name, tmp_path, monkeypatch, stage
+):
+    write = Database.write
+
+    def overtaken(self, statement, /, **parameters):
+        if statement == stage:
+            cypher(database, "MATCH (r:Run {name: $run}) SET r.version = 99", run=name)
+        return write(self, statement, **parameters)
+
+    monkeypatch.setattr(Database, "write", overtaken)
+    with pytest.raises(GFlowStateError, match="changed by another command"):
+        import_run(write_log(tmp_path / "log.jsonl", RECORDS), name)
+    assert cypher(database, "MATCH (s:Sample {run: $run}) RETURN s", run=name) == []
+    assert not find_run(database, name).complete
+    monkeypatch.undo()
+    delete_run(database, name)

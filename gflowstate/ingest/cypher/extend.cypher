@@ -1,4 +1,5 @@
 // Replaces each history's entries from iteration $since on.
+// include ingest/receipt
 // include database/transitions
 WITH t, i, $starts[i] AS lo, $starts[i + 1] AS hi, coalesce(t.iterations, []) AS old
 WITH *, CASE WHEN old[-1] < $since THEN size(old) ELSE size([x IN old WHERE x < $since]) END AS kept

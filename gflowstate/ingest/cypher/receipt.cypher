@@ -1,6 +1,7 @@
-// No row comes back if another command has changed the run.
-MATCH (r:GFlowRun {graph: $graph}) WHERE r.version = $version
-WITH toString($graph) + ' ' + toString($version) + ' ' + toString($number) AS id
-WITH id, NOT EXISTS { (:GFlowReceipt {id: id}) } AS is_new
-MERGE (receipt:GFlowReceipt {id: id}) ON CREATE SET receipt.graph = $graph
-RETURN is_new
+// The plan does not depend on the size of the graph, which a large import keeps changing.
+CYPHER replan=skip
+// No row goes on if this transaction has run before, or if another command has changed the run.
+MATCH (r:GFlowRun {graph: $graph})
+WHERE r.version = $version AND NOT EXISTS { (:GFlowReceipt {id: $receipt}) }
+CREATE (:GFlowReceipt {id: $receipt, graph: $graph})
+WITH $run AS run

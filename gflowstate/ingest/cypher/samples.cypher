@@ -1,3 +1,4 @@
+// include ingest/receipt
 // include database/found
 UNWIND range(0, size($objects) - 1) AS i
 WITH i, found[$objects[i]] AS object

@@ -45,54 +45,66 @@ def decision_table(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
     columns, samples = steps.columns, steps.samples
     if columns.conditions and len(samples):
         codes = balance.condition_codes(samples[columns.conditions])
-        samples = samples[codes == np.bincount(codes).argmax()]
-        steps = SampleSteps(columns, samples)
-    group, transitions = pd.factorize(steps.transition)
+        steps = SampleSteps(columns, samples[codes == np.bincount(codes).argmax()])
+    table = _choices(steps, continuous)
+    state, weight = pd.factorize(table["key"])[0], table.pop("weight")
+    p, q = (statistics.floats(table[name] * weight) for name in ("probability", "wanted"))
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        p, q = (values / np.bincount(state, values)[state] for values in (p, q))
+        divergence = np.bincount(state, np.where(p > 0, p * np.log(p / q), 0))[state]
+    table["blame"] = table["visits"] / max(1, len(steps.samples)) * np.maximum(divergence, 0)
+    table["gap"] = (table["probability"] - table["wanted"]).abs()
+    table = table.sort_values(["blame", "key", "gap"], ascending=[False, True, False])
+    return table.drop(columns="gap").reset_index(drop=True)
+
+
+def _choices(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
+    """The rows of `decision_table`, with the `weight` of each in place of its blame."""
+    columns, samples = steps.columns, steps.samples
+    transitions, count, log_pf, log_pb = _pooled(steps)
     ends = [columns.transitions.source[transitions], columns.transitions.target[transitions]]
-    codes, keys = pd.factorize(np.concatenate([*ends, samples["key"], [NONE]]))
+    keys = np.concatenate([*ends, samples["key"], [NONE]], dtype=np.int32)
+    codes = pd.factorize(keys)[0].astype(np.int32)
     source, target, objects, _ = np.split(codes, np.cumsum([len(transitions)] * 2 + [len(samples)]))
-    size, is_move = len(keys), ends[1] != NONE
-    log_pf = statistics.log_mean_exp(group, steps.log_pf, len(transitions))
-    log_pb = statistics.log_mean_exp(group, columns.steps.log_pb[steps.rows], len(transitions))
-    log_reward = np.nan_to_num(
-        statistics.mean(objects, samples["log_reward"], size), nan=-np.inf, neginf=-np.inf
-    )
-    count = np.bincount(group)
-    visits = np.bincount(source, count, size).astype(np.int64)
+    size, is_move = codes.max() + 1, ends[1] != NONE
+    log_reward = statistics.mean(objects, samples["log_reward"], size)
+    log_reward[np.isnan(log_reward)] = -np.inf
+    visits = np.bincount(source, count, size)[source]
     # A step with a density stands for its share of its state's visits, and weighs in accordingly.
-    is_drawn = is_move & (count == 1) & np.isfinite(log_pf) & ((visits[source] > 1) | (log_pf > 0))
+    is_drawn = is_move & (count == 1) & np.isfinite(log_pf) & ((visits > 1) | (log_pf > 0))
     is_drawn[is_drawn] = ~sampling.is_discrete(columns, transitions[is_drawn], continuous)
-    log_weight = np.where(is_drawn, -np.log(visits[source]) - log_pf, 0)
+    log_weight = np.where(is_drawn, -np.log(visits) - log_pf, 0)
     # The flow through unseen choices is estimated from the seen ones. Unknown ones leave it be.
     seen = np.bincount(source, np.exp(np.minimum(log_pf + log_weight, 0)), size)
     unlogged = statistics.marked(objects, size) & ~statistics.marked(source[~is_move], size)
     seen = np.where(unlogged | ~(seen > 0), 1, seen)
-    seen = np.where(statistics.marked(source[is_drawn], size), seen, np.minimum(seen, 1))
+    seen = np.log(np.where(statistics.marked(source[is_drawn], size), seen, np.minimum(seen, 1)))
     moves = (source[is_move], target[is_move], (log_pb + log_weight)[is_move])
-    flow = _log_flows(*moves, log_reward, np.log(seen))
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+    flow = _log_flows(*moves, log_reward, seen)
+    with np.errstate(invalid="ignore", over="ignore"):
         wanted = np.exp(np.where(is_move, log_pb + flow[target], log_reward[source]) - flow[source])
-        probability = np.exp(log_pf)
-        usable = np.isfinite(probability + wanted)
-        p, q = (
-            np.where(usable, values * np.exp(log_weight), 0) for values in (probability, wanted)
-        )
-        p, q = (values / np.bincount(source, values, size)[source] for values in (p, q))
-        divergence = np.bincount(source, np.where(p > 0, p * np.log(p / q), 0), size)
-    table = {
-        "key": ends[0],
-        "transition": transitions,
-        "visits": visits[source],
-        "count": count,
-        "probability": probability,
-        "wanted": wanted,
-        "blame": (visits / max(1, len(samples)) * np.maximum(divergence, 0))[source],
-        "gap": np.abs(probability - wanted),
-    }
-    choices = np.bincount(source, usable, size)[source]
-    ordered = pd.DataFrame(table)[usable & (choices > 1)]
-    ordered = ordered.sort_values(["blame", "key", "gap"], ascending=[False, True, False])
-    return pd.DataFrame(ordered.drop(columns="gap")).reset_index(drop=True)
+        usable = np.isfinite(np.exp(log_pf) + wanted)
+        rows = np.flatnonzero(usable & (np.bincount(source, usable, size) > 1)[source])
+        table = {
+            "key": ends[0][rows],
+            "transition": transitions[rows],
+            "visits": visits[rows].astype(np.int64),
+            "count": count[rows],
+            "probability": np.exp(log_pf[rows]),
+            "wanted": wanted[rows],
+            "weight": np.exp(log_weight[rows]),
+        }
+    return pd.DataFrame(table)
+
+
+def _pooled(steps: SampleSteps) -> tuple[Ints, Ints, Floats, Floats]:
+    """The distinct transitions, with the count, log_pf and log_pb of each."""
+    group, transitions = pd.factorize(steps.transition)
+    log_pf, log_pb = (
+        statistics.log_mean_exp(group, logs, len(transitions))
+        for logs in (steps.log_pf, steps.columns.steps.log_pb[steps.rows])
+    )
+    return transitions, np.bincount(group), log_pf, log_pb
 
 
 def _log_flows(

@@ -42,12 +42,13 @@ class Chains:
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
         size, transitions = columns.size("states"), columns.transitions
-        moves = np.flatnonzero(transitions.target != NONE)
+        moves = np.arange(len(transitions.target), dtype=np.int32)[transitions.target != NONE]
+        self._out, self._in = np.full((2, size), NONE, np.int32)
         self.is_link = ~marked(columns.samples[["source", "key"]].to_numpy(), size)
-        self._out, self._in = np.empty((2, size), np.int32)
         for only, ends in ((self._out, transitions.source), (self._in, transitions.target)):
-            self.is_link &= np.bincount(ends[moves], minlength=size) == 1
-            only[ends[moves]] = moves
+            only[states := ends[moves]] = moves
+            self.is_link[states[only[states] != moves]] = False  # another move took its place
+            self.is_link &= only != NONE
 
     def onwards(self, move: int) -> Path:
         return self._follow(move, self.columns.transitions.target, self._out)

@@ -1,5 +1,6 @@
 """The DAG View's table of a state's children, a few rows at a time."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from gflowstate.analysis.columns import Span
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import abridge, figure, label, number
+from gflowstate.progress import Progress
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run
 from gflowstate.ui import jobs, metrics
@@ -26,6 +28,8 @@ COLUMNS = {
     "wanted": ("Wanted", "The probability that the rewards ask for, at the end of the range"),
     "ending": ("End here", "The samples whose object it is"),
 }
+_deciding = threading.Lock()
+"""Each range has its own decisions, and finding several at once would multiply their memory."""
 
 
 def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
@@ -108,7 +112,12 @@ def _decisions(scene: Scene, run: Run) -> jobs.Job:
     info, settings = scene.snapshot.info, scene.settings
     age = int(50 * np.log(max(1, len(scene.samples))))
     key = (info.graph, "decisions", scene.merging, settings.first, settings.last, age)
-    return jobs.start(key, info.name, "Decisions", lambda _: run.decisions(scene.span), 0.3, True)
+
+    def find(_: Progress) -> pd.DataFrame:
+        with _deciding:
+            return run.decisions(scene.span)
+
+    return jobs.start(key, info.name, "Decisions", find, 0.3, True)
 
 
 def _wanted(children: pd.DataFrame, parent: str, decisions: pd.DataFrame | None) -> Any:

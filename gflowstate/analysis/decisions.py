@@ -80,7 +80,7 @@ def _choices(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
     seen = np.where(unlogged | ~(seen > 0), 1, seen)
     seen = np.log(np.where(statistics.marked(source[is_drawn], size), seen, np.minimum(seen, 1)))
     moves = (source[is_move], target[is_move], (log_pb + log_weight)[is_move])
-    flow = _log_flows(*moves, log_reward, seen)
+    flow = _log_flows(*moves, log_reward, statistics.floats(seen))
     with np.errstate(invalid="ignore", over="ignore"):
         wanted = np.exp(np.where(is_move, log_pb + flow[target], log_reward[source]) - flow[source])
         usable = np.isfinite(np.exp(log_pf) + wanted)

@@ -1,6 +1,8 @@
 """Serves the Streamlit app with its routes, behind the token."""
 
+import ctypes
 import os
+import platform
 import re
 import secrets
 import socket
@@ -19,6 +21,7 @@ from gflowstate.ui.server import routes
 from gflowstate.ui.server.guard import Guard
 
 DEFAULT_PORT = 8501
+M_ARENA_MAX = -8
 
 
 def serve(
@@ -27,6 +30,8 @@ def serve(
     base = f"/{base_path.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(/[\w.@~-]+)*", base):
         raise InputError("--base-path takes a path such as /user/me/gflowstate.")
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread keeps the memory that it freed
     listener = _listen(host, port)
     port = listener.getsockname()[1]
     bootstrap.load_config_options(

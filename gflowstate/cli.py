@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from gflowstate.errors import GFlowStateError, InputError, printable
+from gflowstate.errors import GFlowStateError, InputError, printable, tell
 from gflowstate.progress import progress_bars
-from gflowstate.terminal import print_diagnosis, print_rows, tell
+from gflowstate.terminal import print_diagnosis, print_table
 
 if TYPE_CHECKING:
     from gflowstate.ingest.summary import Summary
@@ -120,9 +122,9 @@ def import_(
     request = Request(
         validation=validation,
         environment=environment,
-        columns=dict(_pair(given, "--column") for given in column or []),
+        columns=_pairs(column, "--column"),
         condition=condition,
-        config=dict(_parameter(given, "--config") for given in config or []),
+        config=_values(config, "--config"),
         merge=merge,
         replace=replace,
     )
@@ -183,15 +185,13 @@ def cypher(
     timeout: Annotated[float, Option(min=0.1, help="In seconds.")] = 15.0,
 ) -> None:
     """Run a read-only Cypher query."""
-    import pandas as pd
-
     from gflowstate import spreadsheet
     from gflowstate.database.catalogue import list_runs
     from gflowstate.database.connection import connect
     from gflowstate.queries import console, examples
     from gflowstate.run import open_run
 
-    given = dict(map(_parameter, param or []))
+    given = _values(param, "--param")
     database = connect()
     names = [info.name for info in list_runs(database) if info.readable]
     if run is None and (only := given.get("run", names[0] if len(names) == 1 else None)) in names:
@@ -200,12 +200,11 @@ def cypher(
     bound = examples.bound_parameters(snapshot, snapshot.columns.span()) if snapshot else {}
     result = console.run_query(database, query, bound | given, limit, timeout)
     if output == Format.csv:
-        sys.stdout.write(
-            spreadsheet.to_csv(pd.DataFrame(result.records(), columns=result.columns, dtype=object))
-        )
+        sys.stdout.write(spreadsheet.to_csv(result.table()))
+    elif output == Format.json:
+        print(json.dumps(result.records(), indent=2))
     else:
-        as_json = output == Format.json
-        print_rows(result.records() if as_json else result.briefs(), result.columns, as_json)
+        print_table(result.columns, [list(map(console.brief, row)) for row in result.rows])
     if snapshot and not snapshot.info.complete:
         tell(examples.INCOMPLETE)
     if result.cut:
@@ -221,11 +220,12 @@ def runs(as_json: AsJson = False) -> None:
     columns = ["name", "status", *COUNTS]
     if as_json:
         columns += ["validation", "environment", "source"]
-    rows = [{name: getattr(info, name) for name in columns} for info in list_runs(connect())]
-    for row in rows:
-        row["status"] = "complete" if row["status"] == "complete" else "incomplete"
-    if rows or as_json:
-        print_rows(rows, columns, as_json)
+    infos = (i if i.complete else replace(i, status="incomplete") for i in list_runs(connect()))
+    rows = [[getattr(info, name) for name in columns] for info in infos]
+    if as_json:
+        print(json.dumps([dict(zip(columns, row, strict=True)) for row in rows], indent=2))
+    elif rows:
+        print_table(columns, rows)
     else:
         tell("There are no runs yet. Try `gflowstate demo` or `gflowstate import PATH`.")
 
@@ -272,7 +272,7 @@ def diagnose(
     """Say whether training worked and, if not, why. A log needs no database."""
     from gflowstate import open_run, read_log
 
-    columns = dict(_pair(given, "--column") for given in column or [])
+    columns = _pairs(column, "--column")
     options = (validation, environment, condition, columns, merge)
     if any(options) or _is_log(run):
         opened = read_log(run, *options[:3], columns=columns, merge=bool(merge))
@@ -312,7 +312,7 @@ def report(
     from gflowstate.report import check_destination, write_report
 
     check_destination(out)
-    columns = dict(_pair(given, "--column") for given in column or [])
+    columns = _pairs(column, "--column")
     options: dict[str, Any] = {
         "validation": validation,
         "environment": environment,
@@ -365,10 +365,8 @@ def status() -> None:
     from gflowstate.database.server.local import LocalServer, configured_address
 
     server = LocalServer()
-    address = server.address()
-    print(
-        f"The local Neo4j is {f'running at {address.uri}' if address else 'stopped'}; its folder is {server.folder}."
-    )
+    state = f"running at {address.uri}" if (address := server.address()) else "stopped"
+    print(f"The local Neo4j is {state}; its folder is {server.folder}.")
     if configured_address():
         print("NEO4J_URI is set, so other commands use that server instead.")
 
@@ -407,16 +405,17 @@ def _report(summary: "Summary", notes: list[str]) -> None:
     )
 
 
-def _pair(given: str, option: str) -> tuple[str, str]:
-    name, equals, value = given.partition("=")
-    if not equals or not name:
-        raise InputError(f"{option} takes K=V, not {given!r}.")
-    return name, value
+def _pairs(given: list[str] | None, option: str) -> dict[str, str]:
+    for pair in given or []:
+        if pair.find("=") < 1:
+            raise InputError(f"{option} takes K=V, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in given or [])
 
 
-def _parameter(given: str, option: str = "--param") -> tuple[str, Any]:
-    name, value = _pair(given, option)
-    try:
-        return name, value if name == "run" else json.loads(value)
-    except ValueError:
-        return name, value
+def _values(given: list[str] | None, option: str) -> dict[str, Any]:
+    """As JSON where they are that. A run's name stays text."""
+    values: dict[str, Any] = _pairs(given, option)
+    for name in values.keys() - {"run"}:
+        with suppress(ValueError):
+            values[name] = json.loads(values[name])
+    return values

@@ -1,5 +1,8 @@
 """Errors that a user can act on. The command line prints each as one line."""
 
+import sys
+from collections.abc import Collection
+
 
 class GFlowStateError(Exception):
     """Base of every expected failure."""
@@ -17,6 +20,11 @@ class RunNotFoundError(GFlowStateError, LookupError):
     """The run does not exist, or no longer does."""
 
 
+def check_choice(name: str, value: object, known: Collection[str]) -> None:
+    if value not in known:
+        raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+
+
 def shorten(text: str, length: int = 60) -> str:
     """One line of at most `length` characters."""
     line = " ".join(text[: 8 * length].split())
@@ -25,8 +33,10 @@ def shorten(text: str, length: int = 60) -> str:
 
 def printable(text: str) -> str:
     """A log's control characters must not reach the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)

@@ -75,9 +75,8 @@ class LoggedRun:
 
     def __repr__(self) -> str:
         info = self.info
-        return (
-            f"<Run {info.name!r}: {info.samples:,} samples, iterations {info.first} to {info.last}>"
-        )
+        span = f"iterations {info.first} to {info.last}"
+        return f"<Run {info.name!r}: {info.samples:,} samples, {span}>"
 
     def _repr_html_(self) -> str:
         return tables.run_html(self.name, self.summary(), self.diagnose())
@@ -137,13 +136,14 @@ class LoggedRun:
         if samples is not None:
             chosen &= trajectories.among(np.atleast_1d(samples), len(chosen))
         rows, steps = columns.step_rows(np.flatnonzero(chosen)), columns.steps
-        sample, transition = columns.owner[rows].astype(np.int64), steps.transition[rows]
+        sample = columns.owner[rows].astype(np.int64)
+        source, target = map(columns.text_column, columns.ends(steps.transition[rows]))
         table = {
             "sample": sample,
             "iteration": columns.iteration[sample],
             "step": rows - columns.first_steps[sample],
-            "source": columns.text_column(columns.transitions.source[transition]).to_pandas(),
-            "target": columns.text_column(columns.transitions.target[transition]).to_pandas(),
+            "source": source.to_pandas(),
+            "target": target.to_pandas(),
             "action": columns.text_column(steps.action[rows], "actions").to_pandas(),
             "log_pf": steps.log_pf[rows],
             "log_pb": steps.log_pb[rows],
@@ -197,23 +197,17 @@ class LoggedRun:
         lines = similar_objects(snapshot)[objects] if grouped else objects
 
         def text_order(objects: Ints) -> Ints:
-            return np.asarray(
-                pc.rank(columns.text_column(columns.objects[objects]), tiebreaker="min")
-            )
+            texts = columns.text_column(columns.objects[objects])
+            return np.asarray(pc.rank(texts, tiebreaker="min"))
 
-        score = (
-            statistics.reward_order(samples) if metric == "reward" else samples[metric].to_numpy()
-        )
-        iteration = samples["iteration"].to_numpy()
-        ranks = ranking.rank(
-            iteration, lines, score if lowest else -score, text_order, top, cumulative
-        )
+        iteration, values = samples["iteration"].to_numpy(), samples[metric].to_numpy()
+        score = statistics.reward_order(samples) if metric == "reward" else values
+        score = score if lowest else -score
+        ranks = ranking.rank(iteration, lines, score, text_order, top, cumulative)
         rows = ranks.pop("row").to_numpy(np.int64)
+        states = columns.object_series(objects[rows])
         return ranks.assign(
-            state=columns.object_series(objects[rows]),
-            value=samples[metric].to_numpy()[rows],
-            object=objects[rows],
-            line=lines[rows],
+            state=states, value=values[rows], object=objects[rows], line=lines[rows]
         )
 
     def best(
@@ -299,13 +293,7 @@ class LoggedRun:
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
         grid, bin_of = binned(snapshot, across, neighbours)
         estimates = derived.estimates(columns, span).drop_duplicates("object", keep="last")
-        table = hexagons.bin_table(
-            snapshot.levelled(span), columns.validation, bin_of, columns.metrics, estimates
-        )
-        centres = grid.centres(table["bin"].to_numpy())
-        table.insert(1, "x", centres[:, 0])
-        table.insert(2, "y", centres[:, 1])
-        return table
+        return hexagons.bin_table(columns, snapshot.levelled(span), grid, bin_of, estimates)
 
     def plane(self, across: int = ACROSS, neighbours: Method = projections.NEIGHBOURS) -> Plane:
         """The axes and hexagons on which `projection` and `bins` are drawn."""

@@ -183,9 +183,8 @@ class Run(LoggedRun):
         if group is not None and group not in Run(snapshot).attribute_names():
             raise InputError(f"The environment names no attribute {group!r}.")
         if group is None and precision not in environment.precisions:
-            raise InputError(
-                f"precision must be one of {environment.precisions}, not {precision!r}."
-            )
+            known = environment.precisions
+            raise InputError(f"precision must be one of {known}, not {precision!r}.")
 
         def merge(text: str) -> str:
             if group is None:
@@ -194,15 +193,13 @@ class Run(LoggedRun):
             return f"no {group}" if value is None else f"{group} {value}"
 
         def derive() -> Snapshot:
-            merged = coarsening.merged(
-                snapshot.columns, merge, snapshot.inherited.get(key), progress
-            )
+            earlier = snapshot.inherited.get(key)
+            merged = coarsening.merged(snapshot.columns, merge, earlier, progress)
             snapshot.inherited[key] = merged
-            info = replace(
-                summary.counted(snapshot.info, merged.columns),
-                environment=None if group else snapshot.info.environment,
+            info = replace(snapshot.info, environment=None) if group else snapshot.info
+            return Snapshot(
+                summary.counted(info, merged.columns), merged.columns, snapshot.database
             )
-            return Snapshot(info, merged.columns, snapshot.database)
 
         key = ("merged", precision, group, environment.revision)
         return Run(snapshot.remember(key, derive, lasting=True))

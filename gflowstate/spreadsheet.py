@@ -17,9 +17,8 @@ def to_csv(frame: pd.DataFrame) -> str:
     safe = frame.copy()
     for name in frame.columns:
         if not pd.api.types.is_numeric_dtype(frame[name]):
-            safe[name] = pd.Series(
-                [_inert(cell_text(value)) for value in frame[name]], frame.index, object
-            )
+            cells = [_inert(cell_text(value)) for value in frame[name]]
+            safe[name] = pd.Series(cells, frame.index, object)
     return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
 
 

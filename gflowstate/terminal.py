@@ -4,7 +4,7 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from gflowstate.errors import printable
+from gflowstate.errors import printable, tell
 
 if TYPE_CHECKING:
     from gflowstate.analysis.diagnosis import Diagnosis
@@ -13,13 +13,10 @@ UNFOLDED = 24
 """A terminal's columns are folded to fit it, but not below this width."""
 
 
-def print_rows(rows: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
+def print_table(columns: list[str], rows: list[list[Any]]) -> None:
     from gflowstate.spreadsheet import cell_text
 
-    if as_json:
-        print(json.dumps(rows, indent=2))
-        return
-    cells = [columns, *([cell_text(row[name]) for name in columns] for row in rows)]
+    cells = [columns, *(list(map(cell_text, row)) for row in rows)]
     lines = [["" if cell is None else printable(str(cell)) for cell in line] for line in cells]
     if not sys.stdout.isatty():
         print("\n".join(map("\t".join, lines)))
@@ -52,7 +49,3 @@ def print_diagnosis(found: "Diagnosis", as_json: bool) -> None:
         return
     findings = (f"[{one.severity}] {one.kind}: {one.message}" for one in found.findings)
     print(*map(printable, [verdict, *findings]), sep="\n\n")
-
-
-def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -174,6 +174,10 @@ class Columns:
         keys = self.objects[np.asarray(objects, np.int64)]
         return self.text_column(keys).to_pandas()  # type: ignore[no-any-return]
 
+    def ends(self, transitions: Any) -> tuple[Ints, Ints]:
+        """Their sources and their targets."""
+        return self.transitions.source[transitions], self.transitions.target[transitions]
+
     def labels(self, transitions: Any) -> list[str | None]:
         """Each transition's action. One that pools several actions lists them."""
         transitions = np.asarray(transitions, np.int64)
@@ -249,6 +253,10 @@ class Columns:
         starts, targets = moves.offsets.to_numpy(), self.transitions.target[moves.values.to_numpy()]
         keys = np.insert(targets, starts[:-1], self.array("samples", "source")[samples])
         return pa.LargeListArray.from_arrays(starts + np.arange(len(starts)), keys)
+
+    def path_texts(self, paths: pa.LargeListArray) -> list[list[str]]:
+        texts = self.text_column(paths.values).combine_chunks()
+        return list(pa.LargeListArray.from_arrays(paths.offsets, texts).to_pylist())
 
     def visited(self, samples: int) -> Mask:
         """The states that the first so many samples pass through."""

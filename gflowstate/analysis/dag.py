@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 Pair = tuple[int, int]
 
@@ -16,9 +17,8 @@ class Expansion:
 
     def add(self, states: Collection[int]) -> "Expansion":
         """An added state gets its edges from every shown parent, collapsed or not."""
-        return Expansion(
-            self.added | set(states), frozenset(p for p in self.cut if p[1] not in states)
-        )
+        cut = frozenset(move for move in self.cut if move[1] not in states)
+        return Expansion(self.added | set(states), cut)
 
     def shown(self, roots: Iterable[int], edges: Iterable[Pair]) -> set[Pair]:
         """The edges that can be reached from a root."""
@@ -37,9 +37,8 @@ class Expansion:
         """Hide the state's moves, and drop only the states that no other way reaches."""
         cut = self.cut | {edge for edge in edges if edge[0] == state}
         kept = {node for edge in Expansion(self.added, cut).shown(roots, edges) for node in edge}
-        return Expansion(
-            self.added & kept, frozenset(p for p in cut if p[0] in kept or p[0] in roots)
-        )
+        cut = frozenset(move for move in cut if move[0] in kept or move[0] in roots)
+        return Expansion(self.added & kept, cut)
 
 
 def fitting(paths: Sequence[Sequence[int]], links: Collection[int], budget: int) -> list[list[int]]:
@@ -61,11 +60,8 @@ def fitting(paths: Sequence[Sequence[int]], links: Collection[int], budget: int)
         drawn = enumerate(state for state in dict.fromkeys(path) if state not in links)
         depths = [depth for depth, state in drawn if state not in states]
         new = [state for state in dict.fromkeys(path) if state not in states]
-        if (
-            new
-            and at_depth.total() + len(depths) <= budget
-            and all(at_depth[depth] < tallest for depth in depths)
-        ):
+        has_room = all(at_depth[depth] < tallest for depth in depths)
+        if new and has_room and at_depth.total() + len(depths) <= budget:
             added.append(new)
             states.update(new)
             at_depth.update(depths)
@@ -91,12 +87,7 @@ def layout(nodes: Sequence[int], edges: Sequence[Pair]) -> dict[int, tuple[int, 
     across = {node: i - (len(row) - 1) / 2 for row in layers.values() for i, node in enumerate(row)}
     for neighbours in (parents, children, parents):
         for depth in sorted(layers, reverse=neighbours is children):
-            wishes = {
-                node: sum(across[n] for n in near) / len(near)
-                if (near := neighbours[node])
-                else across[node]
-                for node in layers[depth]
-            }
+            wishes = {n: fmean(across[x] for x in neighbours[n] or [n]) for n in layers[depth]}
             row = sorted(layers[depth], key=lambda node: (wishes[node], across[node]))
             across.update(zip(row, _spread([wishes[node] for node in row]), strict=True))
     return {node: (layer[node], across[node]) for node in nodes}

@@ -62,7 +62,7 @@ def _choices(steps: SampleSteps, continuous: bool) -> pd.DataFrame:
     """The rows of `decision_table`, with the `weight` of each in place of its blame."""
     columns, samples = steps.columns, steps.samples
     transitions, count, log_pf, log_pb = _pooled(steps)
-    ends = [columns.transitions.source[transitions], columns.transitions.target[transitions]]
+    ends = columns.ends(transitions)
     keys = np.concatenate([*ends, samples["key"], [NONE]], dtype=np.int32)
     codes = pd.factorize(keys)[0].astype(np.int32)
     source, target, objects, _ = np.split(codes, np.cumsum([len(transitions)] * 2 + [len(samples)]))

@@ -45,15 +45,8 @@ def window_table(
     (firsts, lasts), size = spans, len(spans[0])
     table: dict[str, Any] = {"first": firsts, "last": lasts}
     table["samples"] = np.bincount(group, minlength=size)
-    table["loss"] = statistics.mean(group, samples["loss"], size)
-    table["reward"] = statistics.mean_reward(group, samples, size)
-    table["log_reward"] = statistics.mean(group, samples["log_reward"], size)
+    table |= statistics.sample_figures(group, samples, size)
     table |= _of_objects(columns, samples, group, firsts)
-    log_reward, flow = samples["log_reward"], statistics.log_flow(samples)
-    table["correlation"], table["slope"] = statistics.regression(group, log_reward, flow, size)
-    table["correlation_forward"] = statistics.regression(
-        group, log_reward, samples["log_pf"], size
-    )[0]
     table |= balance_figures(columns, samples, group, size)
     table |= _against(columns.validation, bin_of, samples["object"].to_numpy(), group, size)
     for name in columns.metrics:
@@ -111,9 +104,8 @@ def _against(
 ) -> dict[str, Any]:
     """Each beside what a perfect sampler would read with as many samples."""
     names = [f"{n}{p}" for n in ("reward_covered", "total_variation") for p in ("", "_perfect")]
-    validation = validation[
-        (bin_of[validation["object"]] != NOWHERE) & np.isfinite(validation["log_reward"])
-    ]
+    is_placed = bin_of[validation["object"]] != NOWHERE
+    validation = validation[is_placed & np.isfinite(validation["log_reward"])]
     if validation.empty:
         return dict.fromkeys(names, np.full(size, np.nan))
     from scipy.special import gammaln, xlogy
@@ -142,17 +134,15 @@ def estimate_probabilities(rollouts: pd.DataFrame) -> pd.DataFrame:
     grouped = rollouts.groupby(["iteration", "object"])
     table = grouped["log_reward"].agg(log_reward="last", rollouts="size").reset_index()
     number = np.asarray(grouped.ngroup(), np.int64)
-    return table.assign(
-        log_p=statistics.log_mean_exp(number, statistics.log_flow(rollouts), len(table))
-    )
+    log_p = statistics.log_mean_exp(number, statistics.log_flow(rollouts), len(table))
+    return table.assign(log_p=log_p)
 
 
 def with_validation_correlation(table: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     """Adds the correlation of log P(x) with log R, by each object's last estimate in the window."""
     window = np.searchsorted(table["first"], estimates["iteration"], side="right") - 1
-    latest = estimates.assign(window=window)[window >= 0].drop_duplicates(
-        ["window", "object"], keep="last"
-    )
+    latest = estimates.assign(window=window)[window >= 0]
+    latest = latest.drop_duplicates(["window", "object"], keep="last")
     correlation, _ = statistics.regression(
         latest["window"].to_numpy(), latest["log_reward"], latest["log_p"], len(table)
     )

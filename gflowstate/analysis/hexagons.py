@@ -1,12 +1,12 @@
 """A hexagonal grid over the projection, and the figures of each bin."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from gflowstate.analysis import statistics
+from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.statistics import Floats, Ints, Mask
 
 ACROSS = 10
@@ -57,43 +57,22 @@ class HexGrid:
 
 
 def bin_table(
-    samples: pd.DataFrame,
-    validation: pd.DataFrame,
-    bin_of: Ints,
-    metrics: Sequence[str],
-    estimates: pd.DataFrame,
+    columns: Columns, samples: pd.DataFrame, grid: HexGrid, bin_of: Ints, estimates: pd.DataFrame
 ) -> pd.DataFrame:
-    """One row per bin that holds a sample or a validation object.
-
-    `bin_of` gives the bin of each number in the frames' `object` columns.
-    """
-    place, ids = pd.factorize(bin_of, sort=True)
-    size = len(ids)
-    sampled = samples["object"].to_numpy()
+    """One row per bin that holds a sample or a validation object. `bin_of` is indexed by object."""
+    (place, ids), validation = pd.factorize(bin_of, sort=True), columns.validation
+    size, sampled, (x, y) = len(ids), samples["object"].to_numpy(), grid.centres(ids).T
     group, reference = place[sampled], place[validation["object"].to_numpy()]
-    table = pd.DataFrame({"bin": ids})
+    table = pd.DataFrame({"bin": ids, "x": x, "y": y})
     table["samples"] = np.bincount(group, minlength=size)
-    table["objects"] = np.bincount(
-        place[np.bincount(sampled, minlength=len(place)) > 0], minlength=size
-    )
+    table["objects"] = np.bincount(place[statistics.marked(sampled, len(place))], minlength=size)
     table["validation"] = np.bincount(reference, minlength=size)
-    table["reward"] = statistics.mean_reward(group, samples, size)
-    for name in ("log_reward", "loss", *metrics):
+    table = table.assign(**statistics.sample_figures(group, samples, size)).drop(columns="slope")
+    for name in columns.metrics:
         table[name] = statistics.mean(group, samples[name], size)
-    log_reward = samples["log_reward"]
-    table["correlation"] = statistics.regression(
-        group, log_reward, statistics.log_flow(samples), size
-    )[0]
-    table["correlation_forward"] = statistics.regression(
-        group, log_reward, samples["log_pf"], size
-    )[0]
-    table["correlation_validation"] = statistics.regression(
-        place[estimates["object"].to_numpy()],
-        estimates["log_reward"],
-        estimates["log_p"],
-        size,
-        least=3,
-    )[0]
+    table["correlation_validation"], _ = statistics.regression(
+        place[estimates["object"].to_numpy()], estimates["log_reward"], estimates["log_p"], size, 3
+    )
     table["imbalance"] = statistics.mean(group, statistics.imbalance(samples), size)
     table["share"] = np.bincount(reference, statistics.shares(validation["log_reward"]), size)
     table = table[(ids != NOWHERE) & (table["samples"] + table["validation"] > 0)]

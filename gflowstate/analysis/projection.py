@@ -43,8 +43,7 @@ class Map:
         return "features" if len(self.mean) <= 2 else "pca"
 
     def reduce(self, features: Matrix) -> Matrix:
-        reduced: Matrix = (features - self.mean) @ self.components
-        return reduced
+        return np.asarray((features - self.mean) @ self.components)
 
     def place(self, features: Matrix) -> Matrix:
         """Coordinates, of which the first two are drawn; NaN where a feature is not finite."""
@@ -52,13 +51,13 @@ class Map:
         placed = np.full((len(features), width), np.nan)
         usable = np.isfinite(features).all(axis=1)
         if features.shape[1] == len(self.mean) > 0 and usable.any():
-            known = features[usable]
+            reduced = self.reduce(features[usable])
             placed[usable] = (
-                self._among_anchors(known) if len(self.anchors) else self.reduce(known)[:, :width]
+                self._among_anchors(reduced) if len(self.anchors) else reduced[:, :width]
             )
         return placed
 
-    def _among_anchors(self, features: Matrix) -> Matrix:
+    def _among_anchors(self, reduced: Matrix) -> Matrix:
         from sklearn.neighbors import KNeighborsRegressor
 
         # Weights this steep keep a fitted object in its own place.
@@ -66,9 +65,7 @@ class Map:
             PLACING_NEIGHBOURS, weights=lambda distance: (distance + 1e-15) ** -4, algorithm="brute"
         )
         with threadpool_limits(1, "blas"):  # idle BLAS threads spin, and halve the search's speed
-            return np.asarray(
-                nearest.fit(self.anchors, self.embedding).predict(self.reduce(features))
-            )
+            return np.asarray(nearest.fit(self.anchors, self.embedding).predict(reduced))
 
 
 def fit(features: Matrix, neighbours: Method) -> Map:

@@ -99,9 +99,7 @@ def _so_far(iteration: Ints, objects: Ints, top: int) -> pd.DataFrame:
 
 
 def _within(iteration: Ints, objects: Ints, top: int) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        {"iteration": iteration, "object": objects, "standing": np.arange(len(objects))}
-    )
+    frame = pd.DataFrame({"iteration": iteration, "object": objects}).reset_index(names="standing")
     frame = frame.drop_duplicates(["iteration", "object"]).sort_values("iteration", kind="stable")
     ranks = _numbered(frame.drop(columns="object"))
     return ranks[ranks["rank"] <= top].reset_index(drop=True)
@@ -116,8 +114,6 @@ def _changes_only(ranks: pd.DataFrame, objects: Ints, score: Floats) -> pd.DataF
     sizes = np.diff(starts, append=len(ranks))
     now = ranks["row"].to_numpy()
     before = now[np.maximum(np.arange(len(now)) - np.repeat(sizes, sizes), 0)]
-    same = np.logical_and.reduceat(
-        (objects[now] == objects[before]) & (score[now] == score[before]), starts
-    )
-    same &= sizes == np.append(0, sizes[:-1])
+    stays = (objects[now] == objects[before]) & (score[now] == score[before])
+    same = np.logical_and.reduceat(stays, starts) & (sizes == np.append(0, sizes[:-1]))
     return ranks[np.repeat(~same, sizes)].reset_index(drop=True)

@@ -29,11 +29,8 @@ def basins(points: Floats, log_reward: Floats) -> tuple[Ints, Ints]:
     if not len(usable):
         return peak_of, usable
     ranked = usable[np.argsort(-log_reward[usable], kind="stable")]
-    chosen = ranked[
-        np.union1d(
-            np.arange(min(len(ranked), SURVEYED_OBJECTS)), spaced(len(ranked), SURVEYED_OBJECTS)
-        )
-    ]
+    best = np.arange(min(len(ranked), SURVEYED_OBJECTS))
+    chosen = ranked[np.union1d(best, spaced(len(ranked), SURVEYED_OBJECTS))]
     xy, height = points[chosen], log_reward[chosen]
     tree = KDTree(xy)
     near = tree.query(xy, list(range(1, min(NEIGHBOURS + 1, len(xy)) + 1)))[1]
@@ -52,15 +49,12 @@ def basins(points: Floats, log_reward: Floats) -> tuple[Ints, Ints]:
 def mode_cores(points: Floats, log_reward: Floats) -> list[Ints]:
     """For each high mode, its objects that lie above its valley, peak first."""
     peak_of, peaks = basins(points, log_reward)
-    if not len(peaks) or np.ptp(np.clip(log_reward[peak_of >= 0], -1e9, None)) < -np.log(
-        MODE_VALLEY
-    ):
+    depth = np.log(MODE_VALLEY)
+    if not len(peaks) or np.ptp(np.clip(log_reward[peak_of >= 0], -1e9, None)) < -depth:
         return []
     cores = []
     for peak in peaks[log_reward[peaks] >= log_reward[peaks[0]] + np.log(MODE_HEIGHT)][:MOST_MODES]:
-        core = np.flatnonzero(
-            (peak_of == peak) & (log_reward >= log_reward[peak] + np.log(MODE_VALLEY))
-        )
+        core = np.flatnonzero((peak_of == peak) & (log_reward >= log_reward[peak] + depth))
         cores.append(core[np.argsort(-log_reward[core], kind="stable")])
     return cores
 
@@ -103,9 +97,8 @@ def partition(points: Floats, among: Ints, cells: int) -> Ints:
         centres = [0]
         distance = np.full(len(candidates), np.inf)
         while len(centres) < cells:
-            distance = np.minimum(
-                distance, np.linalg.norm(candidates - candidates[centres[-1]], axis=1)
-            )
+            to_last = np.linalg.norm(candidates - candidates[centres[-1]], axis=1)
+            distance = np.minimum(distance, to_last)
             centres.append(int(distance.argmax()))
         cell[placed] = KDTree(candidates[np.unique(centres)]).query(points[placed])[1]
     return cell

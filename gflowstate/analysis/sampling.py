@@ -32,8 +32,8 @@ class Sampling:
 def is_discrete(columns: Columns, transitions: Ints, continuous: bool) -> Mask:
     """Steps between states that hold long decimals have densities, not probabilities."""
     pattern = r"\d\.\d" if continuous else r"\d\.\d{3}"
-    ends = (columns.transitions.source, columns.transitions.target)
-    found = (pc.match_substring_regex(columns.text_column(e[transitions]), pattern) for e in ends)
+    texts = map(columns.text_column, columns.ends(transitions))
+    found = (pc.match_substring_regex(text, pattern) for text in texts)
     return ~np.asarray(pc.or_(*(matches.fill_null(False) for matches in found)), bool)
 
 

@@ -70,9 +70,8 @@ def regression(
     group, x, y = group[known], x[known], y[known]
     dx, dy = x - mean(group, x, size)[group], y - mean(group, y, size)[group]
     xx, yy, xy = (np.bincount(group, product, size) for product in (dx * dx, dy * dy, dx * dy))
-    xx = np.where(
-        (np.bincount(group, minlength=size) >= least) & _varies(group, x, size), xx, np.nan
-    )
+    enough = np.bincount(group, minlength=size) >= least
+    xx = np.where(enough & _varies(group, x, size), xx, np.nan)
     yy = np.where(_varies(group, y, size), yy, np.nan)
     return np.clip(ratio(xy, np.sqrt(xx * yy)), -1, 1), ratio(xy, xx)
 
@@ -88,6 +87,26 @@ def log_flow(samples: pd.DataFrame) -> Floats:
     """Total log P_F less total log P_B: one trajectory's estimate of log P(object)."""
     with np.errstate(invalid="ignore"):
         return floats(samples["log_pf"]) - floats(samples["log_pb"])
+
+
+def known_flow(samples: pd.DataFrame) -> tuple[Floats, str]:
+    """`log_flow`, or log P_F alone where no sample has it; and which of the two it is."""
+    if np.isnan(flow := log_flow(samples)).all():
+        return floats(samples["log_pf"]), "log P_F alone"
+    return flow, "log P_F − log P_B"
+
+
+def sample_figures(group: Ints, samples: pd.DataFrame, size: int) -> dict[str, Floats]:
+    """What both a window of iterations and a bin say of their samples."""
+    log_reward = samples["log_reward"]
+    correlation, slope = regression(group, log_reward, log_flow(samples), size)
+    return {
+        "reward": mean_reward(group, samples, size),
+        **{name: mean(group, samples[name], size) for name in ("log_reward", "loss")},
+        "correlation": correlation,
+        "slope": slope,
+        "correlation_forward": regression(group, log_reward, samples["log_pf"], size)[0],
+    }
 
 
 def discrepancy(samples: pd.DataFrame) -> Floats:

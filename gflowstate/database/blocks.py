@@ -54,8 +54,8 @@ def put(database: Database, graph: int, name: str, data: bytes) -> None:
 
 
 def get(database: Database, graph: int, names: list[str]) -> dict[str, bytes]:
-    rows = database.read("database/blocks", graph=graph, names=names)
-    return {row["name"]: row["data"] for row in rows if row["data"] is not None}
+    rows = database.read("database/blocks", graphs=[graph], names=names)
+    return {row["name"]: row["data"] for row in rows}
 
 
 def store(database: Database, info: RunInfo, columns: Columns) -> RunInfo:

@@ -15,18 +15,8 @@ from gflowstate.progress import Progress, silent
 DELETED_NODES = 5_000
 DELETED_STEPS = 200_000
 COUNTS = ("samples", "steps", "states", "transitions", "objects", "first", "last")
-PLAIN = (
-    "name",
-    "graph",
-    "format",
-    "status",
-    "version",
-    "environment",
-    "validation",
-    "long_texts",
-    *COUNTS,
-)
-"""What a run's node has as properties of their own."""
+PLAIN = ("name", "graph", "format", "status", "version", "environment", "validation", "long_texts")
+"""With COUNTS, what a run's node has as properties of their own."""
 
 
 class DamagedError(DatabaseError):
@@ -135,10 +125,10 @@ def is_current(database: Database, info: RunInfo) -> bool:
 def save(database: Database, info: RunInfo, replaced: RunInfo | None = None) -> RunInfo:
     """Store this as the run's next version, in place of the graph `replaced`."""
     info = replace(info, version=info.version + 1)
-    whole = {
-        name: value for name, value in asdict(info).items() if name not in ("format", "refits")
-    }
-    node = {name: getattr(info, name) for name in PLAIN} | {"info": json.dumps(whole)}
+    whole = asdict(info)
+    node = {name: whole[name] for name in PLAIN + COUNTS}
+    del whole["format"], whole["refits"]
+    node["info"] = json.dumps(whole)
     settings = json.loads(info.config).items()
     node |= {f"config.{name}": _property(value) for name, value in settings if name.isprintable()}
 

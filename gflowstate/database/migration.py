@@ -4,6 +4,7 @@ Those formats kept each step's own action and probabilities in blocks, and its s
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -20,20 +21,17 @@ PARTS = {
 
 
 def earlier_records(database: Database, info: RunInfo, progress: Progress) -> Iterator[Row]:
+    read = partial(database.read, graph=info.graph)
     for kind, parts in PARTS.items():
         start = 0
-        while found := database.read(
-            "database/earlier_block", graph=info.graph, kind=kind, start=start, parts=parts
-        ):
+        while found := read("database/earlier_block", kind=kind, start=start, parts=parts):
             end = found[0]["end"]
             rows, *others = (
                 pa.ipc.open_stream(part).read_all().to_pylist() for part in found[0]["parts"]
             )
             features = {row["row"]: row["features"] for row in others[0]} if others else {}
             if kind == "samples":
-                (stored,) = database.read(
-                    "database/earlier_paths", graph=info.graph, start=start, end=end
-                )
+                (stored,) = read("database/earlier_paths", start=start, end=end)
                 for row, states, steps in zip(rows, stored["paths"], others[1], strict=True):
                     row["trajectory"] = steps | {"states": states}
                 progress(f"Upgrading {info.name}", end / info.samples)

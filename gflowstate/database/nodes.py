@@ -34,18 +34,13 @@ def element_ids(
 
 def ends(columns: Columns, transitions: Ints) -> Ints:
     """The sorted keys of their sources and targets."""
-    keys = np.union1d(
-        columns.transitions.source[transitions], columns.transitions.target[transitions]
-    )
+    keys = np.union1d(*columns.ends(transitions))
     return np.extract(keys != NONE, keys)
 
 
 def placed(columns: Columns, transitions: Ints, keys: Ints) -> dict[str, Any]:
     """The parameters that name the transitions' ends by their places among these sorted keys."""
-    source, target = (
-        columns.transitions.source[transitions],
-        columns.transitions.target[transitions],
-    )
+    source, target = columns.ends(transitions)
     return {
         "ids": transitions.tolist(),
         "sources": np.searchsorted(keys, source).tolist(),

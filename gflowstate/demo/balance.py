@@ -50,7 +50,7 @@ class Sampler:
         traits: Array,
         rate: float,
         seed: int,
-        log_z: float = 0.0,
+        log_z: float = 0,
     ) -> None:
         """`successor[state, action]` is the next state, or -1 where the action ends a trajectory."""
         self.rate = rate
@@ -58,7 +58,7 @@ class Sampler:
         self._successor, self._traits = successor, traits
         self._mask = np.where(allowed, 0.0, -np.inf)
         self._rows = Adam(np.zeros((traits.max() + 1, allowed.shape[1])))
-        self._log_z = Adam(np.array([log_z]))
+        self._log_z = Adam(np.array([log_z], float))
         self._evaluate()
 
     @property

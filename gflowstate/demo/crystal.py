@@ -18,16 +18,12 @@ class CrystalTrainer:
 
     def __init__(self, rate: float = 0.004, seed: int = 0) -> None:
         self._structures = structures()
-        prefixes = sorted(
-            {s[:n] for s in self._structures for n in range(4)}, key=lambda p: (len(p), p)
-        )
+        prefixes = [p for n in range(4) for p in sorted({s[:n] for s in self._structures})]
         self._cells = [Cell(*prefix) for prefix in prefixes]
         successor = np.full((len(prefixes), INTERVALS), -1)
         allowed = np.ones(successor.shape, bool)
         for state, prefix in enumerate(prefixes):
-            if children := [
-                n for n, other in enumerate(prefixes) if other and other[:-1] == prefix
-            ]:
+            if children := [n for n, p in enumerate(prefixes) if p and p[:-1] == prefix]:
                 successor[state, : len(children)] = children
                 allowed[state, len(children) :] = False
         self.sampler = Sampler(successor, allowed, np.arange(len(prefixes))[:, None], rate, seed)
@@ -36,9 +32,7 @@ class CrystalTrainer:
     def validation(self) -> dict[str, Any]:
         """Every structure, at lengths 0.05 Å apart."""
         lengths = np.arange(SHORTEST + 0.025, LONGEST, 0.05).round(3).tolist()
-        cells = [
-            Cell(group, pt, pd, length) for group, pt, pd in self._structures for length in lengths
-        ]
+        cells = [Cell(*structure, a) for structure in self._structures for a in lengths]
         return {"states": cells, "reward": [cell.density for cell in cells]}
 
     def train(self, iterations: int) -> Iterator[dict[str, Any]]:
@@ -47,15 +41,15 @@ class CrystalTrainer:
             walks = self.sampler.sample(BATCH)
             lengths = SHORTEST + WIDTH * (walks.actions[-1] + self.sampler.random.random(BATCH))
             paths = [[self._cells[state] for state in walk] for walk in walks.states.T]
-            objects = [
-                path[-1]._replace(length=a) for path, a in zip(paths, lengths.tolist(), strict=True)
-            ]
+            for path, length in zip(paths, lengths.tolist(), strict=True):
+                path.append(path[-1]._replace(length=length))
+            objects = [path[-1] for path in paths]
             log_pf = self.sampler.log_pf(walks)
             log_pf[-1] -= np.log(WIDTH)  # a density, per ångström
             rewards = [cell.density for cell in objects]
             residual = self.sampler.log_z + log_pf.sum(axis=0) - np.log(rewards)
             yield {
-                "states": [[*path, cell] for path, cell in zip(paths, objects, strict=True)],
+                "states": paths,
                 "actions": [
                     [f"group {c.group}", f"{c.platinum} Pt", f"{c.palladium} Pd", "length"]
                     for c in objects

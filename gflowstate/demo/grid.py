@@ -23,9 +23,8 @@ class GridTrainer:
     ) -> None:
         self.cells = np.indices([side] * dimensions).reshape(dimensions, -1).T
         off = np.abs(self.cells / (side - 1) - 0.5)
-        self.rewards = np.asarray(
-            floor + 0.5 * (off > 0.25).all(1) + 2.0 * ((off > 0.3) & (off < 0.4)).all(1)
-        )
+        is_corner, is_peak = (off > 0.25).all(1), ((off > 0.3) & (off < 0.4)).all(1)
+        self.rewards = np.asarray(floor + 0.5 * is_corner + 2.0 * is_peak)
         self._strides = side ** np.arange(dimensions)[::-1]
         self._log_pb = np.asarray(-np.log(np.maximum(1, (self.cells > 0).sum(axis=1))))
         axes = "xyz"[:dimensions] if dimensions <= 3 else map(str, range(dimensions))
@@ -34,18 +33,10 @@ class GridTrainer:
         successor = np.column_stack([number[:, None] + self._strides, np.full(len(number), -1)])
         allowed = np.column_stack([self.cells < side - 1, np.ones(len(number), bool)])
         # A state's traits are each of its coordinates, and the cell itself.
-        traits = np.column_stack(
-            [self.cells + side * np.arange(dimensions), number + side * dimensions]
-        )
+        traits = np.column_stack([self.cells, number]) + side * np.arange(dimensions + 1)
         self.sampler = Sampler(successor, allowed, traits, rate, seed)
-        self.config = {
-            "side": side,
-            "dimensions": dimensions,
-            "floor": floor,
-            "batch": BATCH,
-            "rate": rate,
-            "seed": seed,
-        }
+        shape = {"side": side, "dimensions": dimensions, "floor": floor}
+        self.config = {**shape, "batch": BATCH, "rate": rate, "seed": seed}
         self._backward = np.random.default_rng([seed, 1])  # so that rollouts do not change training
 
     def validation(self) -> dict[str, Any]:
@@ -56,10 +47,8 @@ class GridTrainer:
         for _ in range(iterations):
             walks = self.sampler.sample(BATCH)
             batch = self._batch(walks)
-            balance = (
-                batch["log_pf"].sum(axis=0) - batch["log_pb"].sum(axis=0) - np.log(batch["reward"])
-            )
-            residual = self.sampler.log_z + balance
+            flow = batch["log_pf"].sum(axis=0) - batch["log_pb"].sum(axis=0)
+            residual = self.sampler.log_z + (flow - np.log(batch["reward"]))
             yield batch | {"loss": residual**2, "metrics": {"log_z": self.sampler.log_z}}
             self.sampler.learn(walks, residual)
 
@@ -71,13 +60,9 @@ class GridTrainer:
         action = np.full(len(state), len(self._strides))
         for back in range(lengths.max()):
             on = np.flatnonzero(lengths > back)
-            states[lengths[on] - 1 - back, on], actions[lengths[on] - 1 - back, on] = (
-                state[on],
-                action[on],
-            )
-            action = (
-                self._backward.random(self.cells[state].shape) * (self.cells[state] > 0)
-            ).argmax(axis=1)
+            time, can_lower = lengths[on] - 1 - back, self.cells[state] > 0
+            states[time, on], actions[time, on] = state[on], action[on]
+            action = (self._backward.random(can_lower.shape) * can_lower).argmax(axis=1)
             state = np.maximum(0, state - self._strides[action])
         return self._batch(Walks(states, actions, lengths)) | {"rollout": True}
 

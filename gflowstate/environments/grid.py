@@ -73,7 +73,7 @@ class Grid(Environment):
         return self._draw([cell], ", ".join(map(str, cell)), smallest=12)
 
     def summarize(self, texts: Sequence[str]) -> str:
-        caption = f"{len(texts):,} cell{'s' * (len(texts) != 1)}"
+        caption = "1 cell" if len(texts) == 1 else f"{len(texts):,} cells"
         return self._draw([coordinates(text) for text in texts], caption, smallest=2)
 
     def _draw(self, cells: list[list[int]], caption: str, smallest: float) -> str:

@@ -187,16 +187,14 @@ def _message(name: str, error: Exception) -> str:
     return f"The environment's {name}() raised {type(error).__name__}: {shorten(str(error), 200)}"
 
 
-def _text(value: object) -> str:
+def _text(value: object, wanted: str = "text") -> str:
     if not isinstance(value, str):
-        raise TypeError(f"it returned a {type(value).__name__}, not text")
+        raise TypeError(f"it returned a {type(value).__name__}, not {wanted}")
     return value
 
 
-def _picture(content: object) -> Picture:
-    if not isinstance(content, str):
-        raise TypeError(f"it returned a {type(content).__name__}, not SVG or text")
-    if not content.lstrip().startswith(("<svg", "<?xml")):
+def _picture(drawn: object) -> Picture:
+    if not (content := _text(drawn, "SVG or text")).lstrip().startswith(("<svg", "<?xml")):
         return Picture(content)
     # Browsers draw an SVG image only if it declares its namespace.
     if "xmlns=" not in content:

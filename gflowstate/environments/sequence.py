@@ -127,11 +127,8 @@ class Sequences(Environment):
             letters = Counter(text[position] for text in drawn if len(text) > position)
             floor = 70.0
             for letter, count in reversed(letters.most_common(8)):
-                shown, colour = (
-                    letter.strip("[]") or letter,
-                    sum(letter.encode()) % len(LOGO_COLOURS),
-                )
-                height = 66 * count / len(drawn)
+                shown, height = letter.strip("[]") or letter, 66 * count / len(drawn)
+                colour = sum(letter.encode()) % len(LOGO_COLOURS)
                 elements.append(
                     f'<text transform="translate({11 + 14 * position} {floor:.1f}) '
                     f'scale({1 / len(shown):.3f} {height / 13:.3f})" font-size="18" font-family="monospace" '

@@ -40,17 +40,10 @@ def merged(
     new = np.arange(base.size("samples"), columns.size("samples"))
     for samples in batches(new, 1 + columns.step_counts[new], BATCH_STEPS):
         rows = slice(*columns.first_steps[[samples[0], samples[-1] + 1]].tolist())
-        transition = columns.steps.transition[rows]
-        steps = LoggedSteps(
-            columns.owner[rows] - samples[0],
-            key_of[columns.transitions.source[transition]],
-            key_of[columns.transitions.target[transition]],
-            columns.steps.action[rows],
-            *(
-                columns.tables["steps"][name][rows].combine_chunks()
-                for name in ("log_pf", "log_pb")
-            ),
-        )
+        source, target = (key_of[end] for end in columns.ends(columns.steps.transition[rows]))
+        logs = (columns.tables["steps"][x][rows].combine_chunks() for x in ("log_pf", "log_pb"))
+        owner = columns.owner[rows] - samples[0]
+        steps = LoggedSteps(owner, source, target, columns.steps.action[rows], *logs)
         table = columns.tables["samples"].slice(samples[0], len(samples))
         data = {name: table[name].combine_chunks() for name in table.column_names}
         data |= {name: keys[data[name]] for name in ("source", "key")}

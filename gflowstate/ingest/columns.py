@@ -21,6 +21,7 @@ from gflowstate.logger.records import Record
 BATCH_WEIGHT = 200_000
 """A state weighs 1. Other content weighs in by the memory that it takes as a Python object."""
 STATES_PER_WEIGHT = 8
+LISTS = (("states", TEXT), ("actions", TEXT), ("log_pf", NUMBER), ("log_pb", NUMBER))
 
 
 @contextmanager
@@ -81,13 +82,7 @@ def _add(numbering: Numbering, batch: dict[str | None, list[Record]]) -> None:
 
 def _add_samples(numbering: Numbering, records: list[Record]) -> None:
     states, actions, forward, backward = (
-        pa.array([record.get(name) for record in records], pa.list_(kind))
-        for name, kind in (
-            ("states", TEXT),
-            ("actions", TEXT),
-            ("log_pf", NUMBER),
-            ("log_pb", NUMBER),
-        )
+        pa.array([record.get(name) for record in records], pa.list_(kind)) for name, kind in LISTS
     )
     visits, sizes = numbering.number("states", states.flatten()), _lengths(states)
     firsts, lasts = sizes.cumsum() - sizes, sizes.cumsum() - 1
@@ -103,12 +98,9 @@ def _add_samples(numbering: Numbering, records: list[Record]) -> None:
         return values.take(pa.array(place[is_step], mask=place[is_step] < 0))
 
     # A stop that has a label alone takes nothing away from the unchanged steps that join it.
-    joined = lasts[
-        (sizes > 1) & (_lengths(forward) == sizes - 1) & (visits[lasts] == visits[lasts - 1])
-    ]
-    log_pf = pc.if_else(
-        marked(joined, len(visits))[is_step], 0.0, per_step(forward, forward.flatten())
-    )
+    ends_still = (sizes > 1) & (visits[lasts] == visits[lasts - 1])
+    joined = marked(lasts[ends_still & (_lengths(forward) == sizes - 1)], len(visits))
+    log_pf = pc.if_else(joined[is_step], 0.0, per_step(forward, forward.flatten()))
     labels = pa.array(numbering.number("actions", actions.flatten()))
     steps = LoggedSteps(
         sample=np.repeat(np.arange(len(records)), sizes)[is_step],
@@ -119,13 +111,12 @@ def _add_samples(numbering: Numbering, records: list[Record]) -> None:
         log_pb=per_step(backward, backward.flatten()),
     )
     table = _totals(records) | {"loss": _numbers(records, "loss")} | _metrics(records)
+    writers = pa.array([record["writer"] for record in records], TEXT)
     table |= {
         "non_finite": _non_finite(records, table),
         "source": visits[firsts],
         "key": visits[lasts],
-        "writer_number": numbering.number(
-            "writers", pa.array([r["writer"] for r in records], TEXT)
-        ),
+        "writer_number": numbering.number("writers", writers),
         **_features(records),
         **_conditions(records),
         **_optional("on_policy", [record.get("on_policy") for record in records], pa.bool_()),
@@ -190,12 +181,8 @@ def _optional(name: str, values: list[Any], kind: pa.DataType) -> dict[str, pa.A
 def _features(records: Sequence[Record]) -> dict[str, Any]:
     """Compressed one by one: fingerprints shrink fiftyfold, and few vectors are needed at once."""
     vectors = [record.get("features") or () for record in records]
-    return {
-        "packed_features": [
-            zlib.compress(np.array(v, float).data, 1) if v else None for v in vectors
-        ],
-        "feature_count": list(map(len, vectors)),
-    }
+    packed = [zlib.compress(np.array(v, float).data, 1) if v else None for v in vectors]
+    return {"packed_features": packed, "feature_count": list(map(len, vectors))}
 
 
 def _non_finite(records: Sequence[Record], table: dict[str, pa.Array]) -> Any:

@@ -45,20 +45,16 @@ def export_run(info: RunInfo, columns: Columns, out: Path, progress: Progress = 
 
 def _samples(columns: Columns, samples: Ints) -> Iterator[Record]:
     """With unchanged steps already joined."""
-    paths = columns.paths(samples)
-    texts = columns.text_column(paths.values).combine_chunks()
     starts = columns.first_steps[samples[0] : samples[-1] + 2]
     steps = columns.tables["steps"][starts[0] : starts[-1]]
     per_step = (columns.text_column(steps["action"], "actions"), steps["log_pf"], steps["log_pb"])
-    for row, states, actions, forward, backward in zip(
-        columns.tables["samples"].slice(samples[0], len(samples)).to_pylist(),
-        pa.LargeListArray.from_arrays(paths.offsets, texts).to_pylist(),
-        *(
-            pa.LargeListArray.from_arrays(starts - starts[0], values.combine_chunks()).to_pylist()
-            for values in per_step
-        ),
-        strict=True,
-    ):
+    lists = (
+        pa.LargeListArray.from_arrays(starts - starts[0], values.combine_chunks()).to_pylist()
+        for values in per_step
+    )
+    rows = columns.tables["samples"].slice(samples[0], len(samples)).to_pylist()
+    paths = columns.path_texts(columns.paths(samples))
+    for row, states, actions, forward, backward in zip(rows, paths, *lists, strict=True):
         record = {"iteration": row["iteration"], "states": states}
         has_stop = len(forward) == len(states)
         if any(actions):

@@ -22,19 +22,10 @@ from gflowstate.progress import Progress, silent
 
 
 def import_run(
-    path: str | Path | None,
-    run: str | None = None,
-    *,
-    progress: Progress = silent,
-    held: Stored | None = None,
-    **options: Any,
+    path: str | Path | None, run: str | None = None, progress: Progress = silent, **options: Any
 ) -> Summary:
-    """As `import_runs`, with the fields of a `Request`; the summary is the latest experiment's.
-
-    `held` is an earlier version of the run, which spares reading it again.
-    """
-    memory = Memory({held.info.name: held} if held else {})
-    return import_runs(path, run, Request(**options), progress, memory)[-1]
+    """As `import_runs`, with the fields of a `Request`; the summary is the latest experiment's."""
+    return import_runs(path, run, Request(**options), progress)[-1]
 
 
 def import_runs(

@@ -138,7 +138,7 @@ def _with_log(
     if plan.files is None:
         return base.columns, base.info.cursors, None
     paths = {name: file.path for name, file in plan.files.items()}
-    source = LogSource(paths, None, choices.columns, memory.visits)
+    source = LogSource(paths, choices.columns, memory.visits)
     columns, named = read_columns(
         source.read(plan.positions or {}),
         base.columns,
@@ -151,7 +151,7 @@ def _with_log(
     if len(paths) > 1 and not choices.merge:
         without_clocks = [name for name, file in plan.files.items() if file.started is None]
         notes += summary.pooled(columns, paths, without_clocks)
-    return columns, json.dumps(source.positions()), named
+    return columns, json.dumps(source.positions), named
 
 
 def _with_settings(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gflowstate.errors import InputError
-from gflowstate.ingest.folders import existing, find_files
 from gflowstate.ingest.readers import formats
 from gflowstate.ingest.readers.base import CompletedError, Notes, Position, Reader
 from gflowstate.ingest.readers.formats import ColumnNames
@@ -30,22 +29,13 @@ class Visit:
 
 class LogSource:
     def __init__(
-        self,
-        log: str | Path | Mapping[str, Path] | None,
-        validation_set: str | Path | None = None,
-        columns: ColumnNames | None = None,
-        visits: dict[Path, Visit] | None = None,
+        self, files: Mapping[str, Path], columns: ColumnNames, visits: dict[Path, Visit]
     ) -> None:
-        """`log` is a path, or files by their names. A follower keeps `visits` between imports."""
+        """A follower keeps `visits` between imports."""
         self.notes = Notes()
-        self._validation = None if validation_set is None else existing(validation_set)
-        if isinstance(log, str | Path):
-            excluded = [self._validation] if self._validation else []
-            log = find_files(existing(log), self.notes.messages, excluded)
-        self._files = log or {}
-        self._columns = columns or {}
-        self._visits = {} if visits is None else visits
-        self._done: dict[str, Position] = {}
+        self.positions: dict[str, Position] = {}
+        """Of the files that have been read."""
+        self._files, self._columns, self._visits = files, columns, visits
         self._reader: Reader | None = None
         self._bytes_done = self._bytes_current = 0
         self._bytes_total = sum(file.stat().st_size for file in self._files.values())
@@ -55,14 +45,8 @@ class LogSource:
         current = self._bytes_current * self._reader.fraction if self._reader else 0
         return min(1, (self._bytes_done + current) / max(1, self._bytes_total))
 
-    def positions(self) -> dict[str, Position]:
-        """Of the files that have been read."""
-        return self._done
-
     def read(self, positions: Mapping[str, Position]) -> Iterator[tuple[str, Iterable[Record]]]:
         """Each file's name, and its records that follow `positions`."""
-        if self._validation:
-            yield "", self._read_validation(self._validation)
         for name, file in self._files.items():
             now, visit = stamp(file), self._visits.get(file)
             if visit and visit.position != positions.get(name):
@@ -77,18 +61,8 @@ class LogSource:
                 self._reader = reader
                 yield name, reader
                 visit = self._visits[file] = Visit(now, reader.position(), *checked)
-            self._done[name], self._reader = visit.position, None
+            self.positions[name], self._reader = visit.position, None
             self._bytes_done += self._bytes_current
-
-    def _read_validation(self, file: Path) -> Iterator[Record]:
-        reader = formats.open_validation(file, self.notes, self._columns)
-        count = 0
-        for record in reader:
-            if record.get("kind") == "validation":
-                count += 1
-                yield record
-        if not count:
-            raise reader.error("", "it holds no validation objects")
 
 
 def continues(file: Path, position: Position, columns: ColumnNames) -> bool:

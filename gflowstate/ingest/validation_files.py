@@ -1,8 +1,9 @@
 """The validation objects that a run has from files of their own, rather than from its log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import blake2b, file_digest
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,8 +12,9 @@ from gflowstate.analysis.columns import Columns, stacked
 from gflowstate.ingest.choices import ValidationFile
 from gflowstate.ingest.columns import read_columns
 from gflowstate.ingest.numbering import Numbering
-from gflowstate.ingest.readers.formats import ColumnNames
-from gflowstate.ingest.source import LogSource
+from gflowstate.ingest.readers.base import Notes, Reader
+from gflowstate.ingest.readers.formats import ColumnNames, open_validation
+from gflowstate.logger.records import Record
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,19 @@ def digest_of(file: Path, names: ColumnNames) -> str:
 
 
 def read_set(
-    file: Path, log: str, digest: str, names: Mapping[str, str], notes: list[str]
+    file: Path, log: str, digest: str, names: ColumnNames, notes: list[str]
 ) -> ValidationSet:
-    source = LogSource(None, file, names)
-    columns, _ = read_columns(source.read({}), Columns())
-    notes += source.notes.lines()
+    reader = open_validation(file, Notes(), names)
+    columns, _ = read_columns([("", records_of(reader))], Columns())
+    notes += reader.notes.lines()
     return ValidationSet(place(file, log), digest, columns.tables["validation"], columns)
+
+
+def records_of(reader: Reader) -> Iterator[Record]:
+    records = (record for record in reader if record.get("kind") == "validation")
+    if (first := next(records, None)) is None:
+        raise reader.error("", "it holds no validation objects")
+    return chain([first], records)
 
 
 def place(file: Path, log: str) -> str:

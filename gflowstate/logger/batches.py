@@ -18,11 +18,7 @@ def plain(value: Any) -> Any:
 
 def split(fields: Record, lengths: Any, time_major: bool, stop: bool) -> list[Record]:
     """`lengths` counts each trajectory's states; `stop` says whether a stop action follows."""
-    steps = {
-        name: _rows(name, fields[name], time_major)
-        for name in STEP_FIELDS
-        if fields[name] is not None
-    }
+    steps = {name: _rows(name, fields[name], time_major) for name in STEP_FIELDS if name in fields}
     if "states" not in steps:
         raise FieldError("states", "is missing")
     size = len(steps["states"])
@@ -67,12 +63,10 @@ def _unpad(field: str, rows: list[Any], counts: list[int], stop: bool) -> list[A
         if count < 1:
             raise FieldError("lengths", f"holds {count}; every trajectory has a source state")
         if len(row) < count - fewer:
-            hint = " Pass stop=False if there is no stop action." * (
-                field != "states" and not fewer
-            )
-            raise FieldError(
-                field, f"has {len(row)} steps; {count} states need {count - fewer}.{hint}"
-            )
+            problem = f"has {len(row)} steps; {count} states need {count - fewer}."
+            if field != "states" and not fewer:
+                problem += " Pass stop=False if there is no stop action."
+            raise FieldError(field, problem)
     return [row[: count - fewer] for row, count in zip(rows, counts, strict=True)]
 
 

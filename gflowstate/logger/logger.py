@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,6 +33,10 @@ def header(environment: str | None, config: Any = None) -> Record:
         "environment": environment if named else None,
         "config": None if config is None else records.settings(config),
     }
+
+
+def _given(arguments: Record, names: Set[str] = records.TRAJECTORY_FIELDS) -> Record:
+    return {name: x for name, x in arguments.items() if name in names and x is not None}
 
 
 class Logger:
@@ -97,10 +101,7 @@ class Logger:
         Example:
             >>> log.add(0, ["", "A"], log_pf=[-0.7, -0.1], log_pb=[0.0], reward=2.0)
         """
-        fields = {
-            name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
-        }
-        self._write([self._trajectory(fields, rollout)])
+        self._write([self._trajectory(_given(locals()), rollout)])
 
     def add_batch(
         self,
@@ -134,9 +135,7 @@ class Logger:
         Example:
             >>> log.add_batch(0, [["", "A"], ["", "C"]], log_pf=[[-0.7], [-0.7]], reward=[2.0, 1.0])
         """
-        fields = {
-            name: value for name, value in locals().items() if name in records.TRAJECTORY_FIELDS
-        }
+        fields = _given(locals())
         if lengths is None and hasattr(states, "shape") and states.shape[0]:
             raise FieldError("lengths", "is needed with an array of states, to remove its padding")
         batch = batches.split(fields, lengths, time_major, stop)
@@ -156,12 +155,7 @@ class Logger:
         Example:
             >>> log.add_validation(["A", "C"], reward=[2.0, 1.0])
         """
-        fields = {
-            "reward": reward,
-            "log_reward": log_reward,
-            "metrics": metrics,
-            "features": features,
-        }
+        fields = _given(locals(), records.OBJECT_FIELDS)
         objects = [{"kind": "validation", "state": text} for text in self._texts(states)]
         for record, more in zip(objects, batches.spread(fields, len(objects)), strict=True):
             record.update({name: plain(value) for name, value in more.items()})

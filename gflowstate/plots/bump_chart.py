@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from gflowstate.analysis.columns import Span
 from gflowstate.analysis.diagnosis import Finding
 from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.distinct import distinct_labels
-from gflowstate.plots.traces import Span, Trace
+from gflowstate.plots.traces import Trace
 
 DRAWN_RANKS = 6_000
 MARK_POOLS = 70

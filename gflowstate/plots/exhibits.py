@@ -60,7 +60,7 @@ def exhibit_chart(exhibit: Exhibit, since: int | None = None) -> go.Figure:
 def _series(style: str, x: Any, y: Any, name: str, colour: str) -> Trace:
     named = {"name": labels.escaped(name, 28), "hoverinfo": "x+y"}
     if style == "bars":
-        return {"type": "bar", "x": x, "y": y, "marker": {"color": colour}} | named
+        return traces.bars(x, y, colour, **named)
     if style == "lines":
         return traces.lines(x, y, colour, mode="lines+markers", marker={"size": 3}) | named
     if name == IDEAL:

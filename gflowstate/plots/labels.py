@@ -76,9 +76,8 @@ def label(metric: str) -> str:
 
 
 def condition_label(column: str) -> str:
-    return (
-        "Condition" if column == "condition" else f"Condition: {column.removeprefix('condition.')}"
-    )
+    name = column.removeprefix("condition.")
+    return "Condition" if column == "condition" else f"Condition: {name}"
 
 
 def meaning(metric: str) -> str:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from gflowstate.analysis.columns import Span
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.plane import Plane, points, thinned
-from gflowstate.plots.traces import Span
 
 
 def object_scatter(

@@ -7,7 +7,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gflowstate.analysis import statistics
-from gflowstate.analysis.statistics import floats
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.traces import Trace
 from gflowstate.plots.transition_heatmap import Cells
@@ -39,14 +38,9 @@ def losses(samples: pd.DataFrame) -> go.Figure:
 def rewards(samples: pd.DataFrame, validation: pd.DataFrame) -> go.Figure:
     logs = [t["log_reward"][np.isfinite(t["log_reward"])].round(9) for t in (samples, validation)]
     edges = np.histogram_bin_edges(np.concatenate(logs), 12)
+    middles = (edges[1:] + edges[:-1]) / 2
     data = [
-        {
-            "type": "bar",
-            "x": (edges[1:] + edges[:-1]) / 2,
-            "y": np.histogram(values, edges)[0] / len(values),
-            "name": name,
-            "marker": {"color": colour},
-        }
+        traces.bars(middles, np.histogram(values, edges)[0] / len(values), colour, name=name)
         for values, name, colour in zip(
             logs, ("samples", "validation"), (BLUE, ORANGE), strict=True
         )
@@ -58,9 +52,7 @@ def rewards(samples: pd.DataFrame, validation: pd.DataFrame) -> go.Figure:
 def proportion(samples: pd.DataFrame) -> go.Figure:
     """A perfect sampler's dots lie on a line of slope 1."""
     drawn = samples.iloc[statistics.spaced(len(samples), DOTS)]
-    y, title = statistics.log_flow(drawn), "log P_F − log P_B"
-    if np.isnan(y).all():
-        y, title = floats(drawn["log_pf"]), "log P_F alone"
+    y, title = statistics.known_flow(drawn)
     dots = traces.markers(drawn["log_reward"], y, {"size": 4, "color": BLUE, "opacity": 0.5})
     note = f" ({DOTS} samples)" if len(drawn) < len(samples) else ""
     return _chart([] if np.isnan(y).all() else [dots], labels.label("log_reward") + note, title)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from gflowstate.analysis.columns import Span
 from gflowstate.analysis.statistics import Floats, Ints
 from gflowstate.plots.colours import GREY
 
 Trace = dict[str, Any]
-Span = tuple[int, int]
 
 AXIS = {
     "automargin": True,
@@ -41,15 +41,12 @@ def notice(message: str) -> go.Figure:
 
 
 def lines(x: Any, y: Any, colour: str, width: float = 1.5, **extra: Any) -> Trace:
-    line = {"color": colour, "width": width}
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": x,
-        "y": y,
-        "line": line,
-        "hoverinfo": "skip",
-    } | extra
+    look = {"mode": "lines", "line": {"color": colour, "width": width}, "hoverinfo": "skip"}
+    return {"type": "scatter", "x": x, "y": y, **look, **extra}
+
+
+def bars(x: Any, y: Any, colour: str, **extra: Any) -> Trace:
+    return {"type": "bar", "x": x, "y": y, "marker": {"color": colour}, **extra}
 
 
 def reference(x: Any, y: Any, name: str, colour: str = GREY) -> Trace:
@@ -61,10 +58,8 @@ def reference(x: Any, y: Any, name: str, colour: str = GREY) -> Trace:
 def markers(
     x: Any, y: Any, marker: dict[str, Any], tokens: list[str] | None = None, **extra: Any
 ) -> Trace:
-    pointing = {"customdata": tokens, "hoverinfo": "none" if tokens else "skip"}
-    return (
-        {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker} | pointing | extra
-    )
+    look = {"mode": "markers", "marker": marker, "hoverinfo": "none" if tokens else "skip"}
+    return {"type": "scatter", "x": x, "y": y, "customdata": tokens, **look, **extra}
 
 
 def tokens(kind: str, numbers: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,18 +45,14 @@ class Comparison:
 
         def fit() -> tuple[str, list[Floats]]:
             if len({snapshot.info.environment or "text" for snapshot in (self.a, self.b)}) > 1:
-                raise InputError(
-                    "The runs are of different environments, so they share no projection."
-                )
+                raise _apart("The runs are of different environments")
             # One environment reads both runs' texts, so that their features mean the same.
             sources = [Features(snapshot, self.a.environment) for snapshot in (self.a, self.b)]
             if sources[0].logged_width != sources[1].logged_width:
-                raise InputError("The runs log different features, so they share no projection.")
+                raise _apart("The runs log different features")
             fitted, points = projections.fit_together(sources, None, silent)
             if any(np.isnan(placed).all() for placed in points):
-                raise InputError(
-                    "The runs' objects have different features, so they share no projection."
-                )
+                raise _apart("The runs' objects have different features")
             return fitted.method, [placed[:, :2] for placed in points]
 
         return self.a.remember(("shared projection", self.b.info), fit)
@@ -96,9 +93,7 @@ class Comparison:
             >>> compare(run, run, (0, 1_000)).exclusive_objects()
         """
         found = []
-        for (snapshot, span), (other, other_span) in zip(
-            self._sides.values(), reversed(self._sides.values()), strict=True
-        ):
+        for (snapshot, span), (other, other_span) in permutations(self._sides.values()):
             samples = self._counted(snapshot, span)
             theirs = other.columns.texts_of(self._counted(other, other_span)["key"].unique())
             own = samples[~samples["key"].isin(snapshot.columns.find(theirs))]
@@ -108,13 +103,13 @@ class Comparison:
                 samples=("sample", "size"),
                 first_seen=("iteration", "min"),
             )
-            named = pd.DataFrame(
-                {"run": snapshot.info.name, "state": snapshot.columns.object_series(table.index)}
-            )
-            found.append(pd.concat([named, table.reset_index(drop=True)], axis=1))
-        return pd.concat(found).sort_values(
-            ["log_reward", "samples"], ascending=False, ignore_index=True
-        )
+            named = {
+                "run": snapshot.info.name,
+                "state": snapshot.columns.object_series(table.index),
+            }
+            found.append(pd.DataFrame(named).join(table.reset_index(drop=True)))
+        order = ["log_reward", "samples"]
+        return pd.concat(found).sort_values(order, ascending=False, ignore_index=True)
 
     def transitions(self, limit: int = 150) -> pd.DataFrame:
         """By difference in forward probability, among those that both take more than once.
@@ -137,6 +132,10 @@ class Comparison:
             pairs[f"probability_{side}"] = found["value"][chosen].to_numpy()
         pairs["difference"] = pairs["probability_a"] - pairs["probability_b"]
         return pairs.filter(regex="^(?!score_|transition_)").reset_index(drop=True)
+
+
+def _apart(reason: str) -> InputError:
+    return InputError(f"{reason}, so they share no projection.")
 
 
 def _repeated(snapshot: Snapshot, span: Span) -> pd.DataFrame:

@@ -3,11 +3,12 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import neo4j
+import pandas as pd
 from neo4j import exceptions
 from neo4j.graph import Node, Path, Relationship
 
@@ -18,15 +19,9 @@ from gflowstate.queries import runaway
 ROW_LIMIT = 1_000
 TIME_LIMIT = 15.0
 BYTE_LIMIT = 32_000_000
-PROCEDURES = frozenset(
-    {
-        "db.labels",
-        "db.propertyKeys",
-        "db.relationshipTypes",
-        "db.schema.nodeTypeProperties",
-        "db.schema.relTypeProperties",
-        "db.schema.visualization",
-    }
+PROCEDURES = (
+    *("db.labels", "db.propertyKeys", "db.relationshipTypes", "db.schema.nodeTypeProperties"),
+    *("db.schema.relTypeProperties", "db.schema.visualization"),
 )
 ADMINISTRATION = "administration commands are not allowed"
 REFUSED_OPERATORS = {
@@ -68,18 +63,18 @@ class Result:
     cut: bool
     seconds: float
 
-    def records(self) -> list[dict[str, Any]]:
-        """Strict JSON values."""
-        return [dict(zip(self.columns, map(plain, row), strict=True)) for row in self.rows]
+    def table(self, write: Callable[[Any], Any] | None = None) -> pd.DataFrame:
+        """By default, of strict JSON values."""
+        rows = [list(map(write or plain, row)) for row in self.rows]
+        return pd.DataFrame(rows, columns=self.columns, dtype=object)
 
-    def briefs(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.columns, map(brief, row), strict=True)) for row in self.rows]
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, map(plain, row), strict=True)) for row in self.rows]
 
     def entities(self) -> tuple[list[Node], list[Relationship]]:
         found = {entity.element_id: entity for entity in _entities(self.rows)}.values()
-        return [e for e in found if isinstance(e, Node)], [
-            e for e in found if isinstance(e, Relationship)
-        ]
+        nodes = [entity for entity in found if isinstance(entity, Node)]
+        return nodes, [entity for entity in found if isinstance(entity, Relationship)]
 
 
 def run_query(
@@ -176,13 +171,11 @@ def _screen(summary: neo4j.ResultSummary) -> None:
         if operator.startswith("ProcedureCall"):
             name = step["args"]["Details"].split("(")[0]
             if name not in PROCEDURES:
-                raise RefusedError(
-                    f"the procedure {name} is not listed (allowed: {', '.join(sorted(PROCEDURES))})"
-                )
+                allowed = ", ".join(PROCEDURES)
+                raise RefusedError(f"the procedure {name} is not listed (allowed: {allowed})")
     if summary.query_type != "r":
-        raise RefusedError(
-            "it would update the database" if summary.query_type in ("w", "rw") else ADMINISTRATION
-        )
+        is_update = summary.query_type in ("w", "rw")
+        raise RefusedError("it would update the database" if is_update else ADMINISTRATION)
 
 
 def _steps(plan: Mapping[str, Any], depth: int = 0) -> Iterator[tuple[int, Mapping[str, Any]]]:
@@ -227,10 +220,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Relationship):
         return {"type": value.type, **plain(dict(value))}
     if isinstance(value, Path):
-        return {
-            "nodes": plain(list(value.nodes)),
-            "relationships": plain(list(value.relationships)),
-        }
+        return plain({"nodes": list(value.nodes), "relationships": list(value.relationships)})
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}
     if type(value) is list:

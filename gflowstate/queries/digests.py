@@ -68,8 +68,8 @@ def read(members: Sequence[Member], wanted: Wanted, progress: Progress = silent)
     stored: dict[int, bytes] = {}
     if database := next((member.database for member in members if member.database), None):
         graphs = [member.info.graph for member in members if member.database]
-        rows = database.read("database/blocks_of_runs", graphs=graphs, name=wanted.block)
-        stored = {row["graph"]: row["data"] or b"" for row in rows}
+        rows = database.read("database/blocks", graphs=graphs, names=[wanted.block])
+        stored = {row["graph"]: row["data"] for row in rows}
     found = []
     for place, member in enumerate(members):
         data, stamp = stored.get(member.info.graph, b""), wanted.stamp(member.info)

@@ -8,7 +8,7 @@ import pandas as pd
 from gflowstate.analysis import objects
 from gflowstate.analysis.columns import Columns, Span
 from gflowstate.analysis.statistics import Floats
-from gflowstate.errors import InputError
+from gflowstate.errors import InputError, check_choice
 from gflowstate.queries.snapshot import Snapshot
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
@@ -16,8 +16,7 @@ Bounds = Mapping[str, tuple[float | None, float | None]]
 
 def check_metric(columns: Columns, metric: str) -> None:
     known = ["reward", "log_reward", "loss", "log_pf", "log_pb", *columns.metrics]
-    if metric not in known:
-        raise InputError(f"metric must be one of {', '.join(known)}, not {metric!r}.")
+    check_choice("metric", metric, known)
 
 
 def candidates(

@@ -3,8 +3,9 @@
 import io
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -46,61 +47,43 @@ def name(method: Method) -> str:
 
 def projection(snapshot: Snapshot, neighbours: Method, progress: Progress = silent) -> Projection:
     """Its rows are the snapshot's objects."""
-    if (
-        neighbours is not None
-        and neighbours != TSNE
-        and (isinstance(neighbours, str) or neighbours < 2)
-    ):
+    if neighbours not in (None, TSNE) and not (isinstance(neighbours, Real) and neighbours >= 2):
         raise InputError(f'neighbours must be at least 2, "tsne" or None, not {neighbours!r}.')
     if neighbours is not None and projection(snapshot, None, progress).map.method == "features":
         neighbours = None
-    return stored(snapshot, neighbours) or refit(snapshot, neighbours, progress)
+    if found := stored(snapshot, neighbours):
+        return found
+    fitted, (points,) = fit_together([Features(snapshot)], neighbours, progress)
+    found = Projection(fitted, snapshot.columns.objects, points, len(points))
+    _save(snapshot, kind := _kind(snapshot, neighbours), found)
+    snapshot.inherited[kind] = found
+    return found
 
 
 def stored(snapshot: Snapshot, neighbours: Method) -> Projection | None:
-    kind = _kind(snapshot, neighbours)
-
-    def usable(candidate: Projection | None) -> Projection | None:
-        # A map fitted on a live run's first few objects says little about the later ones.
-        return (
-            candidate
-            if candidate and candidate.fitted >= min(100, len(snapshot.columns.objects))
-            else None
-        )
-
-    found = usable(snapshot.inherited.get(kind)) or usable(_load(snapshot, kind))
-    if found is None:
+    kind, keys = _kind(snapshot, neighbours), snapshot.columns.objects
+    least = min(100, len(keys))  # a map of a live run's first few objects says little of the rest
+    found: Projection | None = snapshot.inherited.get(kind)
+    if found is None or found.fitted < least:
+        found = _load(snapshot, kind)
+    if found is None or found.fitted < least:
         return None
-    if found.keys is not snapshot.columns.objects:
-        rows = pd.Index(found.keys).get_indexer(pd.Index(snapshot.columns.objects))
+    if found.keys is not keys:
+        rows = pd.Index(found.keys).get_indexer(pd.Index(keys))
         points, new = found.points[rows], np.flatnonzero(rows < 0)
         points[new] = np.nan
         for objects, features in Features(snapshot).batches(new) if len(new) else ():
             points[objects] = found.map.place(features)
-        found = snapshot.inherited[kind] = Projection(
-            found.map, snapshot.columns.objects, points, found.fitted
-        )
+        found = snapshot.inherited[kind] = replace(found, keys=keys, points=points)
         if len(new) > RESAVE_OBJECTS:
             _save(snapshot, kind, found)
     return found
 
 
-def refit(snapshot: Snapshot, neighbours: Method, progress: Progress = silent) -> Projection:
-    fitted, (points,) = fit_together([Features(snapshot)], neighbours, progress)
-    result = Projection(fitted, snapshot.columns.objects, points, len(points))
-    kind = _kind(snapshot, neighbours)
-    _save(snapshot, kind, result)
-    snapshot.inherited[kind] = result
-    return result
-
-
 def forget(snapshot: Snapshot) -> None:
     """Drop the stored projections, so that they are fitted anew."""
     assert snapshot.database
-    snapshot.database.write("database/refit", graph=snapshot.info.graph)
-    snapshot.database.write(
-        "database/delete_blocks", graph=snapshot.info.graph, prefix=PREFIX, kept=[]
-    )
+    snapshot.database.write("database/refit", graph=snapshot.info.graph, prefix=PREFIX, kept=[])
 
 
 def fit_together(

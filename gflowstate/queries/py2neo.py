@@ -23,9 +23,7 @@ def to_subgraph(trajectories: pd.DataFrame) -> Any:
     relationships = [
         Relationship(states[a], "TRANSITION", states[b], count=n) for (a, b), n in moves.items()
     ]
-    for sample, iteration, path in zip(
-        trajectories["sample"], trajectories["iteration"], paths, strict=True
-    ):
+    for sample, iteration, path in trajectories[["sample", "iteration", "states"]].to_numpy():
         node = Node("Sample", id=int(sample), iteration=int(iteration))
         relationships.append(Relationship(node, "ENDS_AT", states[path[-1]]))
     return Subgraph(states.values(), relationships)

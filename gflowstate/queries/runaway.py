@@ -1,12 +1,12 @@
 """Gives up on a query at its time limit, which Neo4j does not check inside one expression."""
 
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from gflowstate.database.connection import Database
+from gflowstate.errors import tell
 
 T = TypeVar("T")
 
@@ -47,9 +47,8 @@ def _end(database: Database, answer: Future[Any]) -> None:
             database.server.kill()
             return
         if not threading.main_thread().is_alive() and not answer.done():
-            print(
+            tell(
                 "Neo4j is still computing the query, beside other work. To end it, run "
-                "`gflowstate db stop` when that work is done.",
-                file=sys.stderr,
+                "`gflowstate db stop` when that work is done."
             )
             return

@@ -39,6 +39,5 @@ def states(snapshot: Snapshot, samples: Ints) -> list[list[str]]:
     for part in batches(samples, 1 + columns.step_counts[samples], BATCH_STEPS):
         rows = snapshot.ask_graph("queries/moves", samples=part.tolist())
         paths = columns.paths(part, None if rows is None else pa.array(rows, pa.large_list(KEY)))
-        texts = columns.text_column(paths.values).combine_chunks()
-        found += pa.LargeListArray.from_arrays(paths.offsets, texts).to_pylist()
+        found += columns.path_texts(paths)
     return found

@@ -11,7 +11,7 @@ from gflowstate.analysis.columns import NONE, Columns, Span
 from gflowstate.analysis.histories import Histories
 from gflowstate.analysis.statistics import Floats, Ints, batches
 from gflowstate.database import nodes
-from gflowstate.errors import InputError
+from gflowstate.errors import InputError, check_choice
 from gflowstate.queries.snapshot import Snapshot
 
 METRICS = ("probability", "variance", "change", "frequency")
@@ -26,12 +26,8 @@ class Measure:
     direction: str = "forward"
 
     def __post_init__(self) -> None:
-        for name, value, known in (
-            ("metric", self.metric, METRICS),
-            ("direction", self.direction, DIRECTIONS),
-        ):
-            if value not in known:
-                raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+        check_choice("metric", self.metric, METRICS)
+        check_choice("direction", self.direction, DIRECTIONS)
 
     @property
     def field(self) -> str:
@@ -101,25 +97,13 @@ def measured(
 ) -> pd.DataFrame:
     """The transition, count and value of those that were taken in range, by `sign` times value."""
     keys = nodes.ends(snapshot.columns, transitions)
-    rows = snapshot.ask_graph(
-        "queries/rank_stored",
-        keys,
-        sign=sign,
-        **nodes.placed(snapshot.columns, transitions, keys),
-        **measure.parameters,
-    )
-    if rows is None:
-        rows = measure_histories(
-            snapshot, snapshot.index.histories(transitions, measure.span), measure, sign
-        )
+    parameters = nodes.placed(snapshot.columns, transitions, keys) | measure.parameters
+    if (rows := snapshot.ask_graph("queries/rank_stored", keys, sign=sign, **parameters)) is None:
+        given = snapshot.index.histories(transitions, measure.span)
+        rows = measure_histories(snapshot, given, measure, sign)
     places, counts, values = np.array(rows, np.float64).reshape(-1, 3).T
-    return pd.DataFrame(
-        {
-            "transition": transitions[places.astype(int)],
-            "count": counts.astype(int),
-            "value": values,
-        }
-    )
+    taken = transitions[places.astype(int)]
+    return pd.DataFrame({"transition": taken, "count": counts.astype(int), "value": values})
 
 
 def measure_histories(
@@ -135,11 +119,8 @@ def measure_histories(
 def described(columns: Columns, table: pd.DataFrame) -> pd.DataFrame:
     """With each transition's source, target and action in front. A stop's target is None."""
     transitions = table["transition"].to_numpy()
-    named = {
-        "source": columns.texts_of(columns.transitions.source[transitions]),
-        "target": columns.texts_of(columns.transitions.target[transitions]),
-        "action": columns.labels(transitions),
-    }
+    source, target = map(columns.texts_of, columns.ends(transitions))
+    named = {"source": source, "target": target, "action": columns.labels(transitions)}
     rest = table[[*table.columns.drop("transition"), "transition"]].reset_index(drop=True)
     return pd.concat([pd.DataFrame(named, dtype=object), rest], axis=1)
 

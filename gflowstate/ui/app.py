@@ -1,6 +1,7 @@
 """What surrounds every page: the run, the range, the selection, and which page is shown."""
 
 from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
 
@@ -74,23 +75,18 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
     bar = st.container(key="bar", horizontal=True, vertical_alignment="center", gap="xsmall")
     with bar:
         widgets.say("GFlowState", "brand", width="content")
-        widgets.setting(
-            st.segmented_control,
-            "page",
-            "Page",
-            options=list(PAGES),
-            required=True,
-            label_visibility="collapsed",
-        )
-        widgets.choice(
-            "run", "Run", list(dict.fromkeys([*runs, settings.run])), str, 150, OF_ONE_RUN
-        )
+        tabs: dict[str, Any] = {
+            "options": list(PAGES),
+            "required": True,
+            "label_visibility": "collapsed",
+        }
+        widgets.setting(st.segmented_control, "page", "Page", **tabs)
+        names = list(dict.fromkeys([*runs, settings.run]))
+        widgets.choice("run", "Run", names, str, 150, OF_ONE_RUN)
     notices = st.container(key="notices")
     if settings.run not in runs:
-        widgets.say(
-            f"There is no run named {settings.run!r}; it may have been deleted. Choose another.",
-            "problem",
-        )
+        problem = f"There is no run named {settings.run!r}; it may have been deleted."
+        widgets.say(f"{problem} Choose another.", "problem")
         return
     scene = Scene(database, settings)
     _tie(scene)
@@ -102,9 +98,8 @@ def _page(database: Database, runs: dict[str, RunInfo]) -> None:
             _selection(scene)
     PAGES[settings.page](scene)
     with notices:
-        for problem in dict.fromkeys(
-            [*scene.snapshot.environment.errors.values(), *scene.problems]
-        ):
+        errors = scene.snapshot.environment.errors.values()
+        for problem in dict.fromkeys([*errors, *scene.problems]):
             widgets.say(problem, "problem")
 
 

@@ -29,9 +29,8 @@ def bundle(name: str) -> Path:
 
 def to_json(value: Any) -> str:
     """Strict JSON: arrays as lists, and NaN as null."""
-    return str(
-        to_json_plotly(plain(value) if isinstance(value, go.Figure) else value, engine="json")
-    )
+    value = plain(value) if isinstance(value, go.Figure) else value
+    return str(to_json_plotly(value, engine="json"))
 
 
 def plain(figure: go.Figure) -> dict[str, Any]:
@@ -61,11 +60,6 @@ def mount(
             on_event(event)
 
     root = "/".join(["", *filter(None, [st.get_option("server.baseUrlPath"), PREFIX]), ""])
-    data = {
-        "root": root,
-        "script": script,
-        "name": name,
-        "size": size,
-        "content": content if isinstance(content, str) else to_json(content),
-    }
+    content = content if isinstance(content, str) else to_json(content)
+    data = {"root": root, "script": script, "name": name, "size": size, "content": content}
     _component()(key=name, data=data, on_event_change=changed)

@@ -18,9 +18,11 @@ from gflowstate.errors import GFlowStateError, shorten
 from gflowstate.progress import Progress
 from gflowstate.queries.projections import name
 
+Work = Callable[[Progress], Any]
+
 
 class Job:
-    def __init__(self, run: str, label: str, work: Callable[[Progress], Any]) -> None:
+    def __init__(self, run: str, label: str, work: Work, quiet: bool) -> None:
         self.run, self.label = run, label
         self.stage, self.fraction = "", 0.0
         self.started = time.monotonic()
@@ -29,11 +31,11 @@ class Job:
         self.done = threading.Event()
         self.awaited = False
         """Whether a page went on without it, and so must be redrawn when it ends."""
-        self.quiet = False
+        self.quiet = quiet
         """Whether the page has something to show meanwhile, and needs no progress bar."""
         threading.Thread(target=self._work, args=[work], daemon=True).start()
 
-    def _work(self, work: Callable[[Progress], Any]) -> None:
+    def _work(self, work: Work) -> None:
         try:
             self.result = work(self._report)
         except Exception as error:
@@ -49,20 +51,12 @@ _starting = threading.Lock()
 _fitting = threading.Lock()
 
 
-def start(
-    key: Hashable,
-    run: str,
-    label: str,
-    work: Callable[[Progress], Any],
-    wait: float = 0.0,
-    quiet: bool = False,
-) -> Job:
+def start(key: Hashable, run: str, label: str, work: Work, wait: float, quiet: bool = False) -> Job:
     """The job with this key, started if it is new. One that failed is tried again after a minute."""
     with _starting:
         job = _jobs.get(key)
         if job is None or (job.error and time.monotonic() - job.started > 60):
-            job = _jobs[key] = Job(run, label, work)
-            job.quiet = quiet
+            job = _jobs[key] = Job(run, label, work, quiet)
     if not job.done.wait(0 if job.awaited else wait):
         job.awaited = True
     return job

@@ -20,10 +20,8 @@ def reward(snapshot: Snapshot) -> str:
     def choose() -> str:
         logs = floats(snapshot.columns.samples["log_reward"])
         logs = logs[np.isfinite(logs)]
-        is_beyond = (logs > LARGEST_LOG).any() or (
-            logs < -LARGEST_LOG
-        ).sum() > VANISHED_SHARE * len(logs)
-        return "log_reward" if is_beyond else "reward"
+        have_vanished = (logs < -LARGEST_LOG).sum() > VANISHED_SHARE * len(logs)
+        return "log_reward" if have_vanished or (logs > LARGEST_LOG).any() else "reward"
 
     return snapshot.remember("reward column", choose, lasting=True)
 

@@ -78,10 +78,9 @@ class Picked(NamedTuple):
 class Scene:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database, self.whole = database, pinned(settings.run)
-        is_filtered = applies(self.whole.snapshot().columns, settings.condition)
-        self.condition = (
-            settings.condition if is_filtered and settings.page in FILTERED_PAGES else ()
-        )
+        columns = self.whole.snapshot().columns
+        is_filtered = settings.page in FILTERED_PAGES and applies(columns, settings.condition)
+        self.condition = settings.condition if is_filtered else ()
         self.run = _under(self.whole, self.condition) if self.condition else self.whole
         """Only the samples under the chosen condition. `whole` and `merged` have them all."""
         self.snapshot = self.run.snapshot()
@@ -206,10 +205,8 @@ class Scene:
     def _merge(self, merging: Merging) -> Run | None:
         if not self._can_merge(merging):
             return self.whole if merging == UNMERGED else None
-        precision, group = (
-            (None, merging.group) if merging.group else (int(merging.precision), None)
-        )
-        name = self.settings.run
+        name, group = self.settings.run, merging.group or None
+        precision = None if group else int(merging.precision)
 
         def work(progress: Progress) -> bool:
             run = _held[name] = pinned(name)

@@ -119,12 +119,10 @@ class Settings:
 
     def parameters(self) -> dict[str, str]:
         """Only what differs from the default."""
-        changed = {
-            f.name: getattr(self, f.name)
-            for f in fields(self)
-            if getattr(self, f.name) != f.default and (f.name != "graph" or self.is_numbered)
-        }
-        return {name: _write(value) for name, value in changed.items()}
+        changed = {f.name for f in fields(self) if getattr(self, f.name) != f.default}
+        if not self.is_numbered:
+            changed.discard("graph")
+        return {name: _write(value) for name, value in vars(self).items() if name in changed}
 
     @classmethod
     def of(cls, parameters: Mapping[str, str]) -> "Settings":
@@ -236,14 +234,10 @@ def numbered(value: str, count: int) -> int:
 
 
 def _pack(value: Any) -> str:
-    return (
-        base64.urlsafe_b64encode(zlib.compress(json.dumps(value, separators=(",", ":")).encode()))
-        .decode()
-        .rstrip("=")
-    )
+    packed = zlib.compress(json.dumps(value, separators=(",", ":")).encode())
+    return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
 def _unpack(text: str) -> Any:
-    return json.loads(
-        zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), PACKED_BYTES)
-    )
+    packed = base64.urlsafe_b64decode(text + "==")
+    return json.loads(zlib.decompressobj().decompress(packed, PACKED_BYTES))

@@ -93,9 +93,7 @@ def setting(
     if name in LIMITS:
         options = {"min_value": LIMITS[name][0], "max_value": LIMITS[name][1]} | options
     defaults = {other: getattr(Settings(), other) for other in resets}
-    bound(
-        widget, name, value, lambda new: update(**{name: new}, **defaults), label=label, **options
-    )
+    bound(widget, name, value, lambda new: update(**defaults | {name: new}), label=label, **options)
     return value
 
 
@@ -109,17 +107,8 @@ def choice(
     shown: Any = None,
 ) -> Any:
     """A compact list for a view's header."""
-    return setting(
-        st.selectbox,
-        name,
-        label,
-        resets,
-        shown,
-        options=list(options),
-        format_func=naming,
-        label_visibility="collapsed",
-        width=width,
-    )
+    look = {"format_func": naming, "label_visibility": "collapsed", "width": width}
+    return setting(st.selectbox, name, label, resets, shown, options=list(options), **look)
 
 
 def order_choice(name: str, label: str, resets: Sequence[str] = ()) -> None:
@@ -135,15 +124,8 @@ def say(text: str, style: str = "note", **options: Any) -> None:
 def download(label: str, name: str, content: Callable[[], str], mime: str) -> None:
     """`content` is only computed when the button is pressed."""
     file = re.sub(r"[^\w.-]+", "_", f"{current().run[:80]}-{name}").lstrip(".-")
-    st.download_button(
-        label,
-        content,
-        file,
-        mime,
-        key=f"download {name}",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    key, icon = f"download {name}", ":material/download:"
+    st.download_button(label, content, file, mime, key, on_click="ignore", icon=icon)
 
 
 def download_csv(name: str, table: Callable[[], pd.DataFrame], label: str = "CSV") -> None:

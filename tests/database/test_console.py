@@ -204,3 +204,15 @@ def test_the_command(load):
     assert "\x1b" not in cli(*ask).stdout
     assert "Cut at 1 rows" in cli(*ask, "--limit", 1).stderr
     assert cli("cypher", "CREATE (n)", ok=False).stderr.startswith("Error: Refused")
+
+
+def test_nodes_relationships_and_paths_are_written_as_json(database, load):
+    name = load([walk("sa", actions=["x"], log_pf=[-1.0])]).name
+    query = "MATCH p = (s:State {run: $run})-[t:TRANSITION]->() RETURN s, t, {path: p} AS nested"
+    result = console.run_query(database, query, {"run": name})
+    (row,) = result.records()
+    assert row["s"] == {"labels": ["State"], "run": name, "text": "s"}
+    assert row["t"].items() >= {"type": "TRANSITION", "action": "x", "log_pb": ["NaN"]}.items()
+    ends = [row["s"], row["s"] | {"text": "a"}]
+    assert row["nested"] == {"path": {"nodes": ends, "relationships": [row["t"]]}}
+    assert result.table().to_dict("records") == [row]

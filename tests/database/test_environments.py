@@ -98,13 +98,13 @@ def test_a_projection_is_stored_and_later_objects_are_placed_in_it(database, nam
 def test_a_young_live_run_finds_a_newer_map(load, name, tmp_path):
     records = [walk(["", str(n)], n, features=[n, n % 2]) for n in range(6)]
     run = load(write_log(tmp_path / "log.jsonl", records[:4]), run=name)
-    projections.refit(run.snapshot(), 15)
+    projections.projection(run.snapshot(), None)
     for record in records[4:]:
         import_run(write_log(tmp_path / "log.jsonl", [record], "a"), name)
         snapshot = run.snapshot()
-        assert projections.stored(snapshot, 15) is None
-        projections.refit(open_run(name).snapshot(), 15)  # as the app's other process does
-        assert projections.stored(snapshot, 15).fitted == snapshot.info.objects
+        assert projections.stored(snapshot, None) is None
+        projections.projection(open_run(name).snapshot(), None)  # as the app's other process does
+        assert projections.stored(snapshot, None).fitted == snapshot.info.objects
 
 
 def test_objects_beyond_the_fitted_subset_land_among_their_neighbours():
@@ -206,3 +206,18 @@ def test_a_file_that_is_not_allowed_or_missing_is_reported(
     assert open_run(name).snapshot().environment.errors == {}
     file.unlink()
     assert "is missing" in cli("diagnose", name).stderr
+
+
+def test_fitting_again_takes_in_the_later_objects(database, load, name, tmp_path):
+    records = [walk(["", str(n)], n, features=[n, n % 3, n * n]) for n in range(150)]
+    run = load(write_log(tmp_path / "log.jsonl", records[:120]), run=name)
+    run.projection(None)
+    import_run(write_log(tmp_path / "log.jsonl", records[120:], "a"), name)
+    assert projections.projection(run.snapshot(), None).fitted == 120
+    projections.forget(run.snapshot())
+    kept = (
+        "MATCH (b:GFlowBlock {graph: $graph}) WHERE b.name STARTS WITH 'projection' RETURN b.name"
+    )
+    assert cypher(database, kept, graph=run.info.graph) == []
+    assert projections.projection(run.snapshot(), None).fitted == 150
+    assert len(open_run(name).samples()) == 150

@@ -14,7 +14,9 @@ from gflowstate import GFlowStateError, open_run
 from gflowstate.database.catalogue import delete_run, find_run
 from gflowstate.database.connection import Database
 from gflowstate.ingest import writer
-from gflowstate.ingest.importer import import_run
+from gflowstate.ingest.choices import Request
+from gflowstate.ingest.importer import import_run, import_runs
+from gflowstate.ingest.plans import Memory
 from tests.support import COMMAND, cli, cypher, eventually, naive, runs, stored_graph, write_log
 
 RECORDS = runs.exact_grid(range(12), side=7, batch=8)
@@ -151,7 +153,8 @@ def test_readers_see_whole_versions_during_hundreds_of_appends(database, name, t
     for record in records:
         record["iteration"] = rng.randrange(10)
     log = write_log(tmp_path / "log.jsonl", records[:2])
-    held, shared, done = import_run(log, name).stored, open_run(name), threading.Event()
+    import_runs(log, name, Request(), memory=(memory := Memory()))
+    shared, done = open_run(name), threading.Event()
 
     def read(run):
         versions = set()
@@ -175,7 +178,7 @@ def test_readers_see_whole_versions_during_hundreds_of_appends(database, name, t
         try:
             for start in range(2, len(records), 2):
                 write_log(log, records[start : start + 2], "a")
-                held = import_run(log, name, held=held).stored
+                import_runs(log, name, Request(), memory=memory)
         finally:
             done.set()
         assert all(len(reader.result()) > 20 for reader in readers)

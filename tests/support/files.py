@@ -5,6 +5,10 @@ from contextlib import closing
 
 import numpy as np
 
+from gflowstate.ingest import validation_files
+from gflowstate.ingest.folders import find_files
+from gflowstate.ingest.readers.base import Notes
+from gflowstate.ingest.readers.formats import open_validation
 from gflowstate.ingest.source import LogSource
 from tests.support import walk
 
@@ -42,8 +46,14 @@ RECORDS = [
 VALIDATION = "state,reward\nNA,2.501\n007,0.25\n,1.0\n#,3.0\n"
 
 
+def source_of(path, visits=None):
+    return LogSource(find_files(path, []), {}, {} if visits is None else visits)
+
+
 def read(path=None, validation=None):
-    return records_of(LogSource(path, validation))
+    if validation:
+        return list(validation_files.records_of(open_validation(validation, Notes(), {})))
+    return records_of(source_of(path))
 
 
 def records_of(source, positions=()):

@@ -13,7 +13,6 @@ import pytest
 from gflowstate.analysis.columns import Columns
 from gflowstate.errors import InputError
 from gflowstate.ingest.columns import read_columns
-from gflowstate.ingest.source import LogSource
 from gflowstate.logger import limits
 from tests.support import runs, walk, write_log
 from tests.support.files import (
@@ -26,6 +25,7 @@ from tests.support.files import (
     records_of,
     results,
     saved,
+    source_of,
 )
 
 
@@ -35,13 +35,13 @@ def test_a_log_cut_at_any_byte_gives_its_whole_records_and_then_the_rest(tmp_pat
     lines = [json.dumps(record, ensure_ascii=False).encode() + b"\n" for record in records]
     whole = gzip.compress(b"".join(lines), 0) if zipped else b"".join(lines)
     for cut in range(len(whole) + 1):
-        source = LogSource(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole[:cut]))
+        source = source_of(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole[:cut]))
         before = records_of(source)
         assert len(before) == sum((line if zipped else line[:-1]) in whole[:cut] for line in lines)
         clean = cut in (0, len(whole)) or (not zipped and whole[:cut].endswith((b"}", b"\n")))
         assert bool(source.notes.messages) != clean
-        rest = LogSource(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole))
-        assert before + records_of(rest, source.positions()) == records
+        rest = source_of(saved(tmp_path, "log.jsonl" + ".gz" * zipped, whole))
+        assert before + records_of(rest, source.positions) == records
 
 
 def test_damage_in_the_middle_is_named(tmp_path):
@@ -112,7 +112,7 @@ def mutations(data, count):
 def survives(path, validation=None):
     """Whether it was read. Anything but a plain complaint fails the test."""
     try:
-        return bool(read_columns(LogSource(path, validation).read({}), Columns()))
+        return bool(read_columns([("", read(path, validation))], Columns()))
     except InputError as error:
         assert "\n" not in str(error) and str((path or validation).name) in str(error)
         return False

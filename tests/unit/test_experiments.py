@@ -12,10 +12,9 @@ from gflowstate import GFlowStateError, Logger, read_log
 from gflowstate.ingest import experiments
 from gflowstate.ingest.folders import find_files, named
 from gflowstate.ingest.readers import content
-from gflowstate.ingest.source import LogSource
 from gflowstate.ingest.survey import LogFile
 from tests.support import walk, write_log
-from tests.support.files import records_of
+from tests.support.files import records_of, source_of
 from tests.support.writers import DAY, writer
 
 SCRIPT = """
@@ -160,9 +159,9 @@ def test_a_follower_compares_a_growing_file_only_now_and_then(tmp_path, monkeypa
     monkeypatch.setattr(content, "checksum", lambda *x: compared.append(x) or checksum(*x))
 
     def poll():
-        source = LogSource(log, visits=visits)
+        source = source_of(log, visits=visits)
         count = len(records_of(source, positions))
-        positions.update(source.positions())
+        positions.update(source.positions)
         return count
 
     assert poll() == 3

@@ -10,9 +10,17 @@ import pyarrow.parquet as pq
 import pytest
 
 from gflowstate.errors import InputError
-from gflowstate.ingest.source import LogSource
 from tests.support import walk, write_log
-from tests.support.files import RECORDS, STEPS, VALIDATION, original, read, records_of, saved
+from tests.support.files import (
+    RECORDS,
+    STEPS,
+    VALIDATION,
+    original,
+    read,
+    records_of,
+    saved,
+    source_of,
+)
 
 
 def header(change):
@@ -149,7 +157,7 @@ def test_wrong_steps_are_refused(tmp_path, rows, message):
 
 @pytest.mark.parametrize("newer", [False, True])
 def test_the_original_tools_database(tmp_path, newer):
-    source = LogSource(original(tmp_path / "data.db", newer).parent)
+    source = source_of(original(tmp_path / "data.db", newer).parent)
     assert records_of(source) == [
         {
             "kind": "validation",

@@ -133,19 +133,11 @@ def frozen(evidence: Evidence) -> Iterator[Finding]:
         name, loss = "variance of d", evidence.spread**2
     if not loss > HIGH_LOSS or evidence.variation.noise:
         return
-    steps = SampleSteps(
-        evidence.columns, evidence.samples.iloc[statistics.spaced(len(rows), 10_000)]
-    )
-    taken = pd.DataFrame(
-        {
-            "p": np.exp(np.minimum(steps.log_pf, 9)),
-            "at": steps.samples["iteration"].to_numpy()[steps.owner],
-        }
-    )
-    by_transition = taken.groupby(steps.transition)
-    variance = (
-        by_transition["p"].var()[by_transition["at"].max() > by_transition["at"].min()].dropna()
-    )
+    some = evidence.samples.iloc[statistics.spaced(len(rows), 10_000)]
+    steps = SampleSteps(evidence.columns, some)
+    p, at = np.exp(np.minimum(steps.log_pf, 9)), some["iteration"].to_numpy()[steps.owner]
+    taken = pd.DataFrame({"p": p, "at": at}).groupby(steps.transition)
+    variance = taken["p"].var()[taken["at"].max() > taken["at"].min()].dropna()
     if len(variance) >= FROZEN_TRANSITIONS and variance.max() <= FROZEN_VARIANCE:
         first, last = evidence.iteration[[0, -1]]
         message = (

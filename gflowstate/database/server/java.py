@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from gflowstate.errors import DatabaseError
+from gflowstate.errors import DatabaseError, tell
 
 SUPPORTED = (17, 21)
 INSTALL_PATTERNS = (
@@ -50,7 +49,7 @@ def _major_version(java: str) -> int | None:
 def _fetch(cache: Path) -> str:
     import cjdk
 
-    print("No Java 17 or 21 was found; using a Temurin 21 runtime.", file=sys.stderr)
+    tell("No Java 17 or 21 was found; using a Temurin 21 runtime.")
     try:
         home = cjdk.java_home(vendor="temurin-jre", version="21", cache_dir=cache / "java")
     except Exception as error:  # cjdk passes on network, archive and index errors alike

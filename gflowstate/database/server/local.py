@@ -18,7 +18,7 @@ from filelock import FileLock
 from gflowstate import folders
 from gflowstate.database.server import memory, store
 from gflowstate.database.server.memory import MIB
-from gflowstate.errors import DatabaseError, shorten
+from gflowstate.errors import DatabaseError, shorten, tell
 from gflowstate.progress import progress_bars
 
 START_SECONDS = 600  # recovery after a crash can be slow
@@ -148,12 +148,9 @@ class LocalServer:
         store.announce(self._home, self.folder)
         self._wait(self._spawn(previous))
         if previous and previous.ready and not previous.stopped:
-            print("The private Neo4j had ended, and was started again.", file=sys.stderr)
+            tell("The private Neo4j had ended, and was started again.")
         else:
-            print(
-                "Started a private Neo4j. It keeps running; stop it with `gflowstate db stop`.",
-                file=sys.stderr,
-            )
+            tell("Started a private Neo4j. It keeps running; stop it with `gflowstate db stop`.")
 
     def _check_unused(self, previous: Launch | None) -> None:
         # A server that was just killed holds its lock until the system has freed its memory.
@@ -284,13 +281,16 @@ def _end(process: psutil.Process, patience: float) -> None:
             time.sleep(0.1)
 
 
-def free_port(preferred: int = 0) -> int:
-    """The preferred loopback port if it is free, else any free one."""
+def listen(host: str, preferred: int) -> socket.socket:
+    """On the preferred port if it is free, else on any free one."""
     try:
-        server = socket.create_server(("127.0.0.1", preferred))
+        return socket.create_server((host, preferred))
     except OSError:
-        server = socket.create_server(("127.0.0.1", 0))
-    with server:
+        return socket.create_server((host, 0))
+
+
+def free_port(preferred: int = 0) -> int:
+    with listen("127.0.0.1", preferred) as server:
         return int(server.getsockname()[1])
 
 

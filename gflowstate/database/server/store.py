@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from gflowstate.errors import DatabaseError
+from gflowstate.errors import DatabaseError, tell
 
 NETWORK_SYSTEMS = (
     *("nfs", "cifs", "smb", "afs", "afp", "webdav", "sshfs", "glusterfs", "ceph"),
@@ -38,16 +38,14 @@ def folder_for(home: Path) -> Path:
 def announce(home: Path, folder: Path) -> None:
     """Say what is unusual about the store's place, and which other stores this home has had."""
     if is_on_network(folder):
-        print(
+        tell(
             f"{folder} is on a network file system, which Neo4j does not support. To move to a "
-            "local disk, run `gflowstate db stop`, remove that folder and import your logs again.",
-            file=sys.stderr,
+            "local disk, run `gflowstate db stop`, remove that folder and import your logs again."
         )
     elif folder.parent != home:
-        print(
+        tell(
             f"{home} is on a network file system, so the database is kept on this machine's own "
-            f"disk, in {folder}.",
-            file=sys.stderr,
+            f"disk, in {folder}."
         )
         if not (folder / "data").exists():
             _note_new_store(home / "stores.txt", f"{socket.gethostname()}:{folder}")
@@ -100,10 +98,9 @@ def _is_private(folder: Path) -> bool:
 def _note_new_store(listing: Path, place: str) -> None:
     earlier = listing.read_text("utf-8").splitlines() if listing.exists() else []
     if earlier:
-        print(
+        tell(
             f"It is new and empty. Runs that were imported into {', '.join(earlier)} are not in "
-            "it; import their logs again to see them here.",
-            file=sys.stderr,
+            "it; import their logs again to see them here."
         )
     listing.parent.mkdir(parents=True, exist_ok=True)
     listing.write_text("\n".join(dict.fromkeys([*earlier, place])) + "\n", "utf-8")

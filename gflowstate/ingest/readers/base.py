@@ -54,6 +54,9 @@ class Reader(ABC):
     def error(self, place: str, problem: object) -> InputError:
         return InputError(f"{self.path}{', ' if place else ''}{place}: {problem}".rstrip(".") + ".")
 
+    def note(self, message: str) -> None:
+        self.notes.messages.append(message)
+
     def checked(self, place: str, raw: Any) -> Record:
         try:
             return records.check(raw, self.notes.ignored)

@@ -1,7 +1,7 @@
 """Which files are logs and validation sets, and which reader each one gets."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from gflowstate.errors import InputError
 from gflowstate.ingest.readers import names, parquet, sqlite, text
-from gflowstate.ingest.readers.base import Notes, Position, Reader, WholeFileReader
+from gflowstate.ingest.readers.base import Notes, Position, RawRecords, Reader, WholeFileReader
 from gflowstate.ingest.readers.log_table import read_log_table
 from gflowstate.ingest.readers.named_lines import NamedLinesReader
 from gflowstate.ingest.readers.names import ColumnNames as ColumnNames
@@ -55,9 +55,7 @@ def log_files(folder: Path, excluded: Collection[Path] = ()) -> list[Path]:
 
 def open_log(file: Path, position: Position | None, notes: Notes, columns: ColumnNames) -> Reader:
     if ending(file) in JSON_LINES:
-        reader = NamedLinesReader(file, position, notes)
-        reader.columns = columns
-        return reader
+        return NamedLinesReader(file, position, notes, columns)
     if ending(file) in DATABASES and "results" not in _tables(file):
         return OriginalReader(file, position, notes, columns)
     if ending(file) in TABLES + DATABASES:
@@ -72,9 +70,7 @@ def open_log(file: Path, position: Position | None, notes: Notes, columns: Colum
 
 def open_validation(file: Path, notes: Notes, columns: ColumnNames) -> Reader:
     if ending(file) in JSON_LINES:
-        reader = NamedLinesReader(file, None, notes, kind="validation")
-        reader.columns = columns
-        return reader
+        return NamedLinesReader(file, None, notes, columns, kind="validation")
     if ending(file) in REFERENCES:
         return _whole(file, None, notes, REFERENCES[ending(file)])
     return _whole(file, None, notes, lambda one: read_validation_table(_table(one, columns)))
@@ -98,12 +94,7 @@ def check_columns(columns: ColumnNames, files: Iterable[Path]) -> None:
         raise InputError(f"There is no column {min(absent.values())!r}. {' '.join(have)}")
 
 
-def _whole(
-    file: Path,
-    position: Position | None,
-    notes: Notes,
-    raw: Callable[[Reader], Iterator[tuple[str, Any]]],
-) -> Reader:
+def _whole(file: Path, position: Position | None, notes: Notes, raw: RawRecords) -> Reader:
     def noted(reader: Reader) -> Iterator[tuple[str, Any]]:
         yield from raw(reader)
         text.note_open_end(reader)

@@ -28,12 +28,8 @@ def _digest(line: bytes) -> str:
 
 
 class JsonLinesReader(Reader):
-    def __init__(
-        self, path: Path, position: Position | None, notes: Notes, kind: str | None = None
-    ) -> None:
-        """`kind` is given to records that name none."""
+    def __init__(self, path: Path, position: Position | None, notes: Notes) -> None:
         super().__init__(path, position, notes)
-        self._kind = kind
         self._offset = self._lines = self._crc = 0
         self._first = self._last = b""
 
@@ -58,9 +54,8 @@ class JsonLinesReader(Reader):
             except (gzip.BadGzipFile, zlib.error) as error:
                 if self._offset == 0 and self.path.stat().st_size < 2:
                     return self._note_cut()
-                raise self.error(
-                    f"after line {self._lines}", f"damaged gzip data ({error})"
-                ) from None
+                place = f"after line {self._lines}"
+                raise self.error(place, f"damaged gzip data ({error})") from None
 
     def _resume(self, file: io.BufferedIOBase) -> None:
         if not self.start:
@@ -117,8 +112,6 @@ class JsonLinesReader(Reader):
             # Python's own parser is slower, but knows NaN and Infinity.
             if (raw := self._parse_leniently(line)) is _CUT:
                 return None
-        if self._kind and isinstance(raw, dict):
-            raw.setdefault("kind", self._kind)
         return self.checked(self._place(), raw)
 
     def _parse_leniently(self, line: bytes) -> Any:
@@ -135,11 +128,9 @@ class JsonLinesReader(Reader):
                 return _CUT
             if isinstance(error, UnicodeDecodeError):
                 raise self.error(place, "not UTF-8 text") from None
-            reason = (
-                f"{error.msg} at column {error.pos + 1}"
-                if isinstance(error, json.JSONDecodeError)
-                else "a number is too long"
-            )
+            reason = "a number is too long"
+            if isinstance(error, json.JSONDecodeError):
+                reason = f"{error.msg} at column {error.pos + 1}"
             raise self.error(place, f"not one JSON object on one line ({reason})") from None
 
     def _check_size(self, line: bytes) -> None:
@@ -154,7 +145,7 @@ class JsonLinesReader(Reader):
         return f"line {self._lines + 1}"
 
     def _note_cut(self) -> None:
-        self.notes.messages.append(
+        self.note(
             f"{self.path} is cut off at {self._place()}. All records before it were read; "
             "import again once it is complete."
         )

@@ -62,4 +62,4 @@ def _read_samples(table: Table) -> Iterator[tuple[str, Any]]:
         "If this is a validation set, pass it with --validation."
     )
     if note not in table.reader.notes.messages:
-        table.reader.notes.messages.append(note)
+        table.reader.note(note)

@@ -156,10 +156,10 @@ class _Original:
                 if not layout.has_backward:
                     record["log_pb"] = None
                 yield place, record
-        messages = self._reader.notes.messages
-        messages += [NOTES[name].format(count) for name, count in self._tally.items()]
+        for name, count in self._tally.items():
+            self._reader.note(NOTES[name].format(count))
         if layout.source == UNKNOWN_SOURCE:
-            messages.append(
+            self._reader.note(
                 f"The file does not hold the source state; it is named {layout.source}."
             )
 
@@ -226,11 +226,8 @@ class _Original:
             record["condition"] = row[name] if isinstance(row[name], str) else {name: row[name]}
         if "features" in self._tables:
             record["features"] = self._blob_features(row["final_id"])
-        return {
-            "iteration": row["iteration"],
-            "loss": row[self._column_of.get("loss", "loss")],
-            **record,
-        }
+        loss = row[self._column_of.get("loss", "loss")]
+        return {"iteration": row["iteration"], "loss": loss, **record}
 
     def _blob_features(self, final_id: int) -> list[float] | None:
         found = self._sql(

@@ -15,6 +15,7 @@ from gflowstate.ingest.readers.tables import Row, Table
 from gflowstate.logger.records import FieldError, Record, whole_number
 
 REQUIRED = ("iteration", "trajectory", "step", "state")
+NUMBERS = ("iteration", "step", "log_pf", "log_pb")
 STEP_COLUMNS = frozenset({*REQUIRED, "action", "log_pf", "log_pb"})
 
 
@@ -29,20 +30,14 @@ def read_steps(table: Table) -> Iterator[tuple[str, Any]]:
             raise FieldError("trajectory", "is missing")
         if not isinstance(state := table.state(row), str):
             raise FieldError("state", f"must be text, not {shorten(repr(row['state']))}")
-        numbers: Record = {
-            n: table.number(n, row[n])
-            for n in ("iteration", "step", "log_pf", "log_pb")
-            if n in row
-        }
-        action = row.get("action")
+        numbers: Record = {name: table.number(name, row[name]) for name in NUMBERS if name in row}
+        action, trajectory = row.get("action"), str(row["trajectory"]).strip()
         iteration = whole_number("iteration", numbers["iteration"])
         return {
             **numbers,
             "iteration": iteration,
             "step": whole_number("step", numbers["step"]),
-            "ordinal": ordinals.setdefault(
-                (iteration, str(row["trajectory"]).strip()), len(ordinals)
-            ),
+            "ordinal": ordinals.setdefault((iteration, trajectory), len(ordinals)),
             "state": state,
             "action": None if action is None or str(action) in ("", "nan") else str(action),
             "object": table.object_fields(row, STEP_COLUMNS),
@@ -64,12 +59,9 @@ def read_steps(table: Table) -> Iterator[tuple[str, Any]]:
             reader.fraction = ordinal / len(ordinals)
             place = f"the trajectory at {rows[0]['place']}"
             unfinished = reader.open_ended and ordinal == len(ordinals) - 1
-            if unfinished and not any(
-                row["object"].keys() & {"reward", "log_reward"} for row in rows
-            ):
-                reader.notes.messages.append(
-                    f"In {reader.path}, {place} has no reward yet and was left out."
-                )
+            rewards = (row["object"].keys() & {"reward", "log_reward"} for row in rows)
+            if unfinished and not any(rewards):
+                reader.note(f"In {reader.path}, {place} has no reward yet and was left out.")
             else:
                 yield place, _trajectory(reader, rows)
 

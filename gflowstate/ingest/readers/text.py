@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from gflowstate.ingest.readers import names
+from gflowstate.ingest.readers import content, names
 from gflowstate.ingest.readers.base import Reader
 from gflowstate.ingest.readers.cells import UNKNOWN
 from gflowstate.ingest.readers.names import ColumnNames
@@ -27,7 +27,7 @@ csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.TEXT_CHARACTERS))
 
 def lines(reader: Reader) -> Iterator[str]:
     """Of a plain or gzipped file. A last line without its end marks the reader as open-ended."""
-    opener = gzip.open if reader.path.suffix.lower() == ".gz" else open
+    opener = gzip.open if content.is_zipped(reader.path) else open
     stored, expanded = reader.path.stat().st_size, 0
     try:
         with opener(reader.path, "rt", encoding="utf-8-sig", newline="") as file:
@@ -49,7 +49,7 @@ def lines(reader: Reader) -> Iterator[str]:
 
 def note_open_end(reader: Reader) -> None:
     if reader.open_ended:
-        reader.notes.messages.append(
+        reader.note(
             f"The last line of {reader.path} has no line end, so it may be cut short. "
             "If it is, import again once the file is complete."
         )
@@ -77,7 +77,7 @@ class TextTable(Table):
         try:
             for row in cells:
                 if len(row) < width and self.reader.open_ended:
-                    self.reader.notes.messages.append(
+                    self.reader.note(
                         f"{self.reader.path}, {place}, lacks some cells and was left out."
                     )
                 elif "".join(row).strip() and row not in (self._header, ["```"]):

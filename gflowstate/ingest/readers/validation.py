@@ -42,7 +42,7 @@ def read_validation_table(table: Table) -> Iterator[tuple[str, Any]]:
         else:
             skipped += 1
     if skipped:
-        table.reader.notes.messages.append(
+        table.reader.note(
             f"Skipped {skipped:,} of the {rows:,} rows of {table.reader.path} for a blank value."
         )
 
@@ -75,7 +75,7 @@ def read_fasta(reader: Reader) -> Iterator[tuple[str, Any]]:
         state = "".join(letters for _, letters in run).removesuffix("*")
         yield run[0][0], {"kind": "validation", "state": state}
     if names_seen > sequences:
-        reader.notes.messages.append(
+        reader.note(
             f"Skipped {names_seen - sequences:,} names in {reader.path} that have no sequence."
         )
 

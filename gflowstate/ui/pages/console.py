@@ -38,12 +38,14 @@ SCHEMA = """\
    log_pf, log_pb,
    moves, metric_<name>})
   -[:ENDS_AT]->(:State)"""
-GUIDE = """\
+GUIDE = f"""\
 There is one State per text, and one TRANSITION per source, target and action. Its four lists
 have one entry per iteration in which it was taken. A State where samples stop has the same
 lists, for the stop action. A Sample's `moves` holds the `id` of each TRANSITION that it took.
 
 `$run`, `$first` and `$last` are the choices above, and `$source` is the source state's text.
+
+Queries are read-only, and stop at {console.TIME_LIMIT:g} s or {console.ROW_LIMIT:,} rows.
 """
 
 
@@ -73,9 +75,6 @@ def show(scene: Scene) -> None:
         widgets.say("Schema", "title")
         st.code(SCHEMA, language=None)
         st.markdown(GUIDE)
-        st.markdown(
-            f"Queries are read-only, and stop at {console.TIME_LIMIT:g} s or {console.ROW_LIMIT:,} rows."
-        )
         components.mount("draft", "draft", {}, lambda draft: _keep(*draft["texts"]))
     with main:
         with st.container(horizontal=True):
@@ -85,12 +84,8 @@ def show(scene: Scene) -> None:
             st.text_area("Cypher", key="cypher", height=210)
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 st.text_input("More parameters, as a JSON object", key="parameters")
-                st.form_submit_button(
-                    "Run",
-                    type="primary",
-                    icon=":material/play_arrow:",
-                    on_click=submit,
-                )
+                icon = ":material/play_arrow:"
+                st.form_submit_button("Run", type="primary", icon=icon, on_click=submit)
         if isinstance(answer := state.get("answer"), Result):
             _result(scene, answer)
         elif answer:
@@ -112,16 +107,8 @@ def _library(label: str, entries: dict[str, examples.Example]) -> None:
             st.session_state.update(cypher=entry.query, parameters=parameters)
             _keep(entry.query, parameters)
 
-    widgets.bound(
-        st.selectbox,
-        label,
-        None,
-        load,
-        label=label,
-        options=list(entries),
-        index=None,
-        placeholder="Choose a query",
-    )
+    titles, hint = list(entries), "Choose a query"
+    widgets.bound(st.selectbox, label, None, load, label=label, options=titles, placeholder=hint)
 
 
 def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
@@ -132,15 +119,11 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
         return 'The parameters must be a JSON object, such as {"limit": 10}.', ""
     title = abridge(query, 120)
     earlier = [item for item in st.session_state["history"].items() if item[0] != title]
-    st.session_state["history"] = dict(
-        [(title, examples.Example(title, query, given)), *earlier][:HISTORY]
-    )
+    latest = (title, examples.Example(title, query, given))
+    st.session_state["history"] = dict([latest, *earlier][:HISTORY])
     try:
-        return console.run_query(
-            scene.database,
-            query,
-            examples.bound_parameters(scene.snapshot, scene.span) | given,
-        )
+        bound = examples.bound_parameters(scene.snapshot, scene.span)
+        return console.run_query(scene.database, query, bound | given)
     except QueryError as error:
         line = "".join(query.splitlines()[(error.line or 1) - 1 : error.line or 0])
         return str(error), line and f"{line}\n{' ' * ((error.column or 1) - 1)}^"
@@ -149,34 +132,25 @@ def _ask(scene: Scene, query: str, extra: str) -> Result | tuple[str, str]:
 
 
 def _result(scene: Scene, result: Result) -> None:
-    def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-        return pd.DataFrame(rows, columns=result.columns, dtype=object)
-
     nodes = result.entities()[0]
     with st.container(horizontal=True, vertical_alignment="center"):
         cut = " The result was cut there; narrow the query to see the rest." if result.cut else ""
-        widgets.say(
-            f"{counted(len(result.rows), 'row')} in {result.seconds:.2f} s.{cut}",
-            "problem" if result.cut else "text",
-        )
+        took = f"{counted(len(result.rows), 'row')} in {result.seconds:.2f} s."
+        widgets.say(took + cut, "problem" if result.cut else "text")
         for label, selection in _selections(scene, result, nodes).items():
             change = {"selection": selection, "page": "Explore", "focus": ""}
             st.button(f"Select {label}", on_click=widgets.update, kwargs=change)
-        widgets.download_csv("query", lambda: table(result.records()))
+        widgets.download_csv("query", result.table)
         widgets.download(
             "JSON", "query.json", lambda: json.dumps(result.records(), indent=2), "application/json"
         )
     if nodes:
         components.mount("network", "result", _network(scene, result), size="short")
-    shown = table(result.briefs()).apply(_readable)
+    shown = result.table(console.brief).apply(_readable)
     # The table's own format has no exponents, and cuts a small number's digits.
     exact = st.column_config.NumberColumn(format="%.12g")
-    st.dataframe(
-        shown,
-        column_config=dict.fromkeys(list(shown.select_dtypes("float").columns), exact),
-        hide_index=True,
-        height="auto" if not nodes else 230,
-    )
+    formats = dict.fromkeys(list(shown.select_dtypes("float").columns), exact)
+    st.dataframe(shown, column_config=formats, hide_index=True, height=230 if nodes else "auto")
 
 
 def _readable(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -190,9 +164,8 @@ def _selections(scene: Scene, result: Result, nodes: list[Node]) -> dict[str, Se
     """From returned Sample or State nodes, or from a column named `sample` or `state`."""
     own = [node for node in nodes if node.get("run") == scene.snapshot.info.name]
     columns = dict(zip(result.columns, zip(*result.rows, strict=True), strict=False))
-    samples = [n["id"] for n in own if "Sample" in n.labels] + [
-        v for v in columns.get("sample", ()) if type(v) is int
-    ]
+    samples = [n["id"] for n in own if "Sample" in n.labels]
+    samples += [value for value in columns.get("sample", ()) if type(value) is int]
     texts = [*(n["text"] for n in own if "State" in n.labels), *columns.get("state", ())]
     keys = scene.columns.find([text for text in texts if type(text) is str])
     if samples:
@@ -210,25 +183,18 @@ def _network(scene: Scene, result: Result) -> Drawing:
     pictures = {index: _picture(scene, node) for index, node in enumerate(nodes)}
     edges = []
     for index, relationship in enumerate(relationships):
-        a, b = (
-            None if node is None else number.get(node.element_id) for node in relationship.nodes
-        )
+        a, b = (None if n is None else number.get(n.element_id) for n in relationship.nodes)
         if a is not None and b is not None:
             action = str(relationship.get("action") or relationship.type)
             edges.append(Edge((index,), a, b, [action], 0, math.nan))
-    outline = Outline(
-        list(pictures), [e.path for e in edges], [(e.source, e.target) for e in edges]
-    )
+    paths, ends = [e.path for e in edges], [(e.source, e.target) for e in edges]
+    outline = Outline(list(pictures), paths, ends)
     return network(outline, edges, pictures, None, room=ROOM) | {"inert": True}
 
 
 def _picture(scene: Scene, node: Node) -> Picture:
     if "State" in node.labels and isinstance(text := node.get("text"), str):
-        return (
-            scene.snapshot.environment.render(text)
-            if node.get("run") == scene.snapshot.info.name
-            else Picture(text)
-        )
-    return Picture(
-        f"{max(console.labels(node), default='')} {node.get('name', node.get('id', ''))}"
-    )
+        is_own = node.get("run") == scene.snapshot.info.name
+        return scene.snapshot.environment.render(text) if is_own else Picture(text)
+    name = node.get("name", node.get("id", ""))
+    return Picture(f"{max(console.labels(node), default='')} {name}")

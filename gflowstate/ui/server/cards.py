@@ -63,30 +63,17 @@ def _named(snapshot: Snapshot, state: int, span: Span, among: Ints | None = None
     samples = samples[samples["key"] == state]
     if among is not None:
         samples = samples[samples["sample"].isin(among)]
-    rows = [
-        [str(name), shorten(str(value))]
-        for name, value in snapshot.environment.attributes(text).items()
-        if value is not None
-    ]
-    rows.append(
-        [
-            "Samples ending here" if among is None else "Selected samples ending here",
-            f"{len(samples):,}",
-        ]
-    )
+    attributes = snapshot.environment.attributes(text).items()
+    rows = [[str(name), shorten(str(value))] for name, value in attributes if value is not None]
+    which = "Samples" if among is None else "Selected samples"
+    rows.append([f"{which} ending here", f"{len(samples):,}"])
     if len(samples):
         ends = dict.fromkeys(f"{end:,}" for end in samples["iteration"].agg(["min", "max"]))
         rows.append(["Sampled at", " to ".join(ends)])
-        whole = np.zeros(len(samples), np.int64)
-        means = {
-            name: statistics.mean(whole, samples[name], 1)[0]
-            for name in metrics.of_samples(snapshot)[:10]
-        }
-        rows += [
-            [f"{label(name)} (mean)", figure(name, value)]
-            for name, value in means.items()
-            if not np.isnan(value)
-        ]
+        for name in metrics.of_samples(snapshot)[:10]:
+            (mean,) = statistics.mean(np.zeros(len(samples), np.int64), samples[name], 1)
+            if not np.isnan(mean):
+                rows.append([f"{label(name)} (mean)", figure(name, mean)])
     drawn = snapshot.environment.render(text)
     return {
         "title": abridge(text, 160),
@@ -130,12 +117,10 @@ def _edge(scene: Scene, edge: neighbours.Edge, counted: str) -> Card:
     if measure.metric != "frequency":
         name = quantity if measure.metric == "probability" else measure.metric.capitalize()
         rows.append([f"{name} ({measure.direction})", number(edge.value)])
+    end = {"text": "stop"} if is_stop else _drawn(graph, target)
     return {
         "title": f"{abridge(source, 70)} → {'stop' if is_stop else abridge(target, 70)}",
-        "pictures": [
-            _drawn(graph, source),
-            {"text": "stop"} if is_stop else _drawn(graph, target),
-        ],
+        "pictures": [_drawn(graph, source), end],
         "rows": rows,
         "charts": _charts(small_charts.probabilities(history, quantity)),
     }
@@ -181,8 +166,7 @@ def _best(scene: Scene, samples: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _bin(scene: Scene, number_of_bin: int) -> Card:
-    snapshot, settings = scene.snapshot, scene.settings
-    bins = scene.bins
+    snapshot, settings, bins = scene.snapshot, scene.settings, scene.bins
     (row,) = bins[bins["bin"] == number_of_bin].to_dict("records")
     inside = binned(snapshot, settings.across, scene.neighbours)[1] == number_of_bin
     samples = scene.samples[inside[scene.samples["object"]]]
@@ -195,9 +179,8 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
             rows.append([label(name), figure(name, row[name])])
         elif name != "samples" and name == coloured:
             rows.append([label(name), f"Undefined. {metrics.why_undefined(snapshot, name, row)}"])
-    objects = (
-        (samples if len(samples) else reference)["object"].value_counts().index[:SUMMARISED_OBJECTS]
-    )
+    members = samples if len(samples) else reference
+    objects = members["object"].value_counts().index[:SUMMARISED_OBJECTS]
     summary = snapshot.remember(
         ("summary", hash(tuple(objects))),
         lambda: snapshot.environment.summarize(scene.columns.object_texts(objects)),
@@ -205,10 +188,7 @@ def _bin(scene: Scene, number_of_bin: int) -> Card:
     return {
         "title": "Hexagon" if len(samples) else "Hexagon (validation objects only)",
         "shelves": [
-            {
-                "title": "Best objects",
-                "items": _best(scene, samples if len(samples) else reference),
-            },
+            {"title": "Best objects", "items": _best(scene, members)},
             {"title": "Typical of this hexagon", "items": [shown(summary)]},
         ],
         "text": metrics.reward_notice(snapshot),

@@ -36,9 +36,8 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     """`request` has `parent`, and may have `find`, `sort`, `ascending` and `offset`."""
     graph, run = scene.graph, scene.merged or scene.whole
     (parent,) = graph.columns.texts_of([numbered(request["parent"], graph.columns.size("states"))])
-    table = graph.remember(
-        ("children", parent, scene.span), lambda: _children(run, parent, scene.span)
-    )
+    key = ("children", parent, scene.span)
+    table = graph.remember(key, lambda: _children(run, parent, scene.span))
     job = _decisions(scene, run)
     table = table.assign(wanted=_wanted(table, parent, job.result))
     reward, attributes = metrics.reward(graph), [] if scene.merging.group else scene.attributes
@@ -49,15 +48,11 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
             del columns[name]
     order = request.get("sort", "count")
     if order.startswith(ATTRIBUTE) and order in columns:
-        values = graph.remember(
-            ("children", parent, scene.span, order), lambda: _sortable(graph, table, order)
-        )
+        values = graph.remember((key, order), lambda: _sortable(graph, table, order))
         table = table.assign(**{order: values})
     if text := request.get("find"):
-        found = [
-            table[name].fillna("").str.contains(text, regex=False) for name in ("state", "action")
-        ]
-        table = table[found[0] | found[1]]
+        a, b = (table[x].fillna("").str.contains(text, regex=False) for x in ("state", "action"))
+        table = table[a | b]
     table = table.sort_values(order, ascending=request.get("ascending") == "1", kind="stable")
     offset = min(max(0, int(request.get("offset", 0))), max(0, len(table) - 1))
     offset -= offset % SHOWN_ROWS
@@ -75,14 +70,8 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
         }
         for name, value in graph.environment.attributes(row["state"]).items():
             cells[f"{ATTRIBUTE}{name}"] = "" if value is None else shorten(str(value), 20)
-        rows.append(
-            {
-                "key": str(row["key"]),
-                "picture": look,
-                "title": shorten(row["state"], 300),
-                "cells": [cells.get(name, "") for name in columns if name != "state"],
-            }
-        )
+        title, line = shorten(row["state"], 300), [cells.get(name, "") for name in columns][1:]
+        rows.append({"key": str(row["key"]), "picture": look, "title": title, "cells": line})
     count = table["key"].nunique()
     return {
         "title": f"{count:,} {'child' if count == 1 else 'children'} of {abridge(parent, 30)}",
@@ -98,12 +87,10 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
 def _children(run: Run, parent: str, span: Span) -> pd.DataFrame:
     table = run.children(parent, span)
     samples = run.snapshot().columns.within(span)
-    ended = (
-        samples[samples["key"].isin(table["key"])]
-        .groupby("key")[metrics.reward(run.snapshot())]
-        .agg(ending="size", reward="mean")
-    )
-    table = table.join(ended, on="key")
+    ended = samples[samples["key"].isin(table["key"])].groupby("key")[
+        metrics.reward(run.snapshot())
+    ]
+    table = table.join(ended.agg(ending="size", reward="mean"), on="key")
     return table.assign(ending=table["ending"].fillna(0).astype(int))
 
 

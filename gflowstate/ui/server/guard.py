@@ -54,10 +54,8 @@ class Guard:
         if _same(offered, self._token):
             if path.rstrip("/") != self._base:
                 return None
-            rest = urlencode(
-                [item for item in request.query_params.multi_items() if item[0] != "token"]
-            )
-            response = RedirectResponse(f"{self._base}/?{rest}".removesuffix("?"))
+            rest = [item for item in request.query_params.multi_items() if item[0] != "token"]
+            response = RedirectResponse(f"{self._base}/?{urlencode(rest)}".removesuffix("?"))
             response.set_cookie(
                 self._cookie, self._token, path=self._base or "/", httponly=True, samesite="lax"
             )
@@ -72,9 +70,7 @@ class Guard:
         except ValueError:
             return False
         # Another port of this machine is another site. A proxy that rewrites Host has to be named.
-        by_proxy = (
-            source.hostname in self._hosts and source.hostname not in LOOPBACK and name in LOOPBACK
-        )
+        by_proxy = source.hostname in self._hosts.difference(LOOPBACK) and name in LOOPBACK
         return name in self._hosts and (source.netloc.lower() == host.lower() or by_proxy)
 
 

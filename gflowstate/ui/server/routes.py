@@ -18,16 +18,16 @@ from gflowstate.ui.scene import Scene, stamp
 from gflowstate.ui.server import cards, children
 from gflowstate.ui.settings import Settings
 
+Query = Mapping[str, str]
+Endpoint = Callable[[Request], Response]
+
 
 def routes(base: str) -> list[BaseRoute]:
     def script(request: Request) -> Response:
-        return FileResponse(
-            bundle(request.url.path.rsplit("/", 1)[1]), media_type="text/javascript"
-        )
+        name = request.url.path.rsplit("/", 1)[1]
+        return FileResponse(bundle(name), media_type="text/javascript")
 
-    def of_scene(
-        answer: Callable[[Scene, Mapping[str, str]], Any],
-    ) -> Callable[[Request], Response]:
+    def of_scene(answer: Callable[[Scene, Query], Any]) -> Endpoint:
         return _json(lambda query: answer(Scene(connect(start=False), Settings.of(query)), query))
 
     root = f"{base}/{PREFIX}"
@@ -40,20 +40,17 @@ def routes(base: str) -> list[BaseRoute]:
     ]
 
 
-def _news(query: Mapping[str, str]) -> dict[str, Any]:
-    settings = Settings.of(query)
+def _news(query: Query) -> dict[str, Any]:
+    settings, now = Settings.of(query), time.monotonic()
     running = [
-        {
-            "label": f"{job.stage or job.label} ({time.monotonic() - job.started:.0f} s)",
-            "fraction": job.fraction,
-        }
+        {"label": f"{job.stage or job.label} ({now - job.started:.0f} s)", "fraction": job.fraction}
         for job in jobs.of(settings.run)
         if not (job.done.is_set() or job.quiet)
     ]
     return {"stamp": stamp(list_runs(connect(start=False)), settings), "jobs": running}
 
 
-def _json(answer: Callable[[Mapping[str, str]], Any]) -> Callable[[Request], Response]:
+def _json(answer: Callable[[Query], Any]) -> Endpoint:
     def endpoint(request: Request) -> Response:
         try:
             body, status = answer(request.query_params), 200

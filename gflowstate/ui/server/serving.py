@@ -15,6 +15,7 @@ import streamlit as st
 import uvicorn
 from streamlit.web import bootstrap
 
+from gflowstate.database.server.local import listen
 from gflowstate.errors import InputError
 from gflowstate.ui import app
 from gflowstate.ui.server import routes
@@ -60,15 +61,13 @@ def serve(
 
     def url(secret: str | None) -> str:
         name = "127.0.0.1" if host == "0.0.0.0" else host
-        return f"http://{name}:{port}{base}/?" + urlencode(
-            {"token": secret} | ({"run": run} if run else {})
-        )
+        query = urlencode({"token": secret} | ({"run": run} if run else {}))
+        return f"http://{name}:{port}{base}/?{query}"
 
     print(f"Open {url(token)}", flush=True)
     if browser and _has_display():
-        threading.Thread(
-            target=webbrowser.open, args=[url(guard.launch_token)], daemon=True
-        ).start()
+        once = url(guard.launch_token)
+        threading.Thread(target=webbrowser.open, args=[once], daemon=True).start()
     config = uvicorn.Config(
         guard,
         log_level="warning",
@@ -80,18 +79,16 @@ def serve(
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
+    if port is None:
+        return listen(host, DEFAULT_PORT)
     try:
-        return socket.create_server((host, port or DEFAULT_PORT))
+        return socket.create_server((host, port))
     except OSError as error:
-        if port is None:
-            return socket.create_server((host, 0))
-        raise InputError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another, or leave out --port."
-        ) from None
+        problem = f"Port {port} cannot be used ({os.strerror(error.errno or 0)})"
+        raise InputError(f"{problem}. Choose another, or leave out --port.") from None
 
 
 def _has_display() -> bool:
     """Over SSH, `webbrowser` would start a text browser in this terminal."""
-    return sys.platform != "linux" or any(
-        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
-    )
+    names = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    return sys.platform != "linux" or any(map(os.environ.get, names))

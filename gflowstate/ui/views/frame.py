@@ -32,9 +32,8 @@ class Frame:
 
     def options(self) -> Any:
         """Ends the header."""
-        popover = self.header.popover(
-            "Options", icon=":material/tune:", key=f"options-{self._name}"
-        )
+        key = f"options-{self._name}"
+        popover = self.header.popover("Options", icon=":material/tune:", key=key)
         self.header.button(
             "Back" if self._enlarged else "Enlarge",
             key=f"enlarge-{self._name}",

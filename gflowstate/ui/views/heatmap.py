@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from gflowstate.analysis.outline import taken_by
 from gflowstate.analysis.statistics import Floats, Ints, Mask, marked
 from gflowstate.plots import transition_heatmap as plot
 from gflowstate.plots.colours import Scale
@@ -167,12 +168,12 @@ def _taken(scene: Scene, by: str) -> Mask:
     graph = scene.graph if by == "transitions" else scene.whole.snapshot()
 
     def compute() -> Mask:
-        samples = marked(scene.selected, scene.columns.size("samples"))
-        steps, chosen = graph.columns.steps, np.repeat(samples, graph.columns.step_counts)
+        columns, samples = graph.columns, marked(scene.selected, scene.columns.size("samples"))
         if by == "transitions":
-            return marked(steps.transition[chosen], graph.columns.size("transitions"))
+            return taken_by(columns, samples)
+        actions = columns.steps.action[np.repeat(samples, columns.step_counts)]
         labels = ActionRows(scene, by).labels
-        return marked(labels.code[steps.action[chosen]], len(labels.names) + 1)
+        return marked(labels.code[actions], len(labels.names) + 1)
 
     return graph.remember(("taken", by, scene.selection_key, scene.span), compute)
 

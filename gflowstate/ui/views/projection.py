@@ -70,31 +70,22 @@ def show(scene: Scene) -> None:
             selection = Selection("area", corners, neighbours)
         widgets.select(selection, event.get("add"))
 
-    drawn = (
-        settings.scatter,
-        settings.tinted,
-        metric,
-        settings.across,
-        settings.validation,
-        neighbours,
-    )
-    key = (scene.span, drawn, scene.selection_key)
+    form = (settings.scatter, settings.tinted, settings.across, settings.validation)
+    key = (scene.span, form, metric, neighbours, scene.selection_key)
     content, notes = snapshot.remember(("projection", key), lambda: _figure(scene, metric, placed))
     sized = f"One point per object, sized by mean {label(metric).lower()}."
     unplaced = np.isnan(placed.xy[:, 0]).sum()
+    is_partial = fitted and placed.fitted > FIT_OBJECTS
+    stands_in = fitted and neighbours != scene.wanted_method
     frame.draw(
         content,
         on_event,
-        f"PCA stands in while {METHODS[settings.method]} is fitted."
-        if fitted and neighbours != scene.wanted_method
-        else "",
+        f"PCA stands in while {METHODS[settings.method]} is fitted." if stands_in else "",
         sized if settings.scatter else _meaning(scene, metric),
         metrics.reward_notice(snapshot) if metric == "log_reward" else "",
         *notes,
         snapshot.remember(("correlation", scene.span), lambda: _correlation(scene)),
-        f"Fitted on up to {FIT_OBJECTS:,} objects."
-        if fitted and placed.fitted > FIT_OBJECTS
-        else "",
+        f"Fitted on up to {FIT_OBJECTS:,} objects." if is_partial else "",
         f"{unplaced:,} objects have no features and are left out." if unplaced else "",
     )
 
@@ -110,29 +101,23 @@ def _bins(scene: Scene, metric: str) -> pd.DataFrame:
     if metric not in scene.columns.conditions:
         return bins
     bin_of = binned(scene.snapshot, scene.settings.across, scene.neighbours)[1]
-    return bins.join(
-        conditions.typical(scene.samples[metric], bin_of[scene.samples["object"]]), on="bin"
-    )
+    typical = conditions.typical(scene.samples[metric], bin_of[scene.samples["object"]])
+    return bins.join(typical, on="bin")
 
 
 def _correlation(scene: Scene) -> str:
     samples = scene.snapshot.levelled(scene.span)
     log_reward = statistics.floats(samples["log_reward"])
-    flow, name = statistics.log_flow(samples), "log P_F − log P_B"
-    if np.isnan(flow).all():
-        flow, name = statistics.floats(samples["log_pf"]), "log P_F alone"
-    is_final = samples["iteration"].to_numpy() >= (
-        start := final_span(scene.columns, scene.span)[0]
-    )
+    (flow, name), (start, _) = statistics.known_flow(samples), final_span(scene.columns, scene.span)
+    is_final = samples["iteration"].to_numpy() >= start
     whole, final = (
         statistics.regression(np.zeros(len(y), int), x, y, 1)[0][0]
         for x, y in ((log_reward, flow), (log_reward[is_final], flow[is_final]))
     )
     # Early samples of an untrained policy can hide that the end is sound.
     late = "" if np.isnan(final) or is_final.all() else f", {final:.3f} from {start:,} on"
-    return (
-        "" if np.isnan(whole) else f"Correlation of {name} with log R: {whole:.3f} in range{late}."
-    )
+    words = f"Correlation of {name} with log R: {whole:.3f} in range{late}."
+    return "" if np.isnan(whole) else words
 
 
 def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[str]]:

@@ -106,7 +106,8 @@ def heatmap(
     edges = transition_heatmap.column_edges(columns.within(span)["iteration"], HEATMAP_COLUMNS)
     found = run.snapshot().index.histories(ranked["transition"].to_numpy(), span)
     cells = transition_heatmap.history_cells(found, ranked["value"], metric, field, edges)
-    rows = pd.DataFrame({"label": transition_heatmap.transition_names(ranked, 30), "token": ""})
+    names = transition_heatmap.transition_names(ranked, 30, run.snapshot().environment.move_name)
+    rows = pd.DataFrame({"label": names, "token": ""})
     rows["rank"] = options.get("offset", 0) + 1 + rows.index
     scale = transition_heatmap.colour_scale(metric, cells.values)
     title = labels.transition_label(metric, direction)

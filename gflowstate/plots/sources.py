@@ -9,6 +9,7 @@ from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.diagnosis import Diagnosis
 from gflowstate.analysis.hexagons import HexGrid
 from gflowstate.analysis.histories import StepIndex
+from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.plots.plane import Plane
 
 Table = Callable[..., pd.DataFrame]
@@ -19,6 +20,8 @@ class Snapshot(Protocol):
 
     @property
     def index(self) -> StepIndex: ...
+    @property
+    def environment(self) -> GuardedEnvironment: ...
 
 
 class Run(Protocol):

@@ -126,9 +126,7 @@ def transition_heatmap(
 
 
 def transition_names(
-    ranked: pd.DataFrame,
-    length: int,
-    move_name: Callable[[str, str], str | None] = lambda source, target: None,
+    ranked: pd.DataFrame, length: int, move_name: Callable[[str, str], str | None]
 ) -> list[str]:
     """Both states and the action; or, where that is too long, the source and the action.
 

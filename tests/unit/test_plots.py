@@ -126,7 +126,7 @@ def test_heatmap_rows_name_their_action():
         }
     )
     names = ["s → a (left)", "s → a (right)", "s → stop", "s (grows)"]
-    assert heatmap.transition_names(ranked, 5) == names
+    assert heatmap.transition_names(ranked, 5, lambda source, target: None) == names
 
 
 def test_the_heatmap_greys_unknown_probabilities_and_veils_what_was_not_taken():

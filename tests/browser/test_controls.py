@@ -224,3 +224,15 @@ def test_the_controls_work_while_a_run_grows(visit, load, name, tmp_path):
     finally:
         done.set()
         trainer.join()
+
+
+def test_a_condition_of_texts_colours_and_filters_the_map(visit, load):
+    records = [
+        walk(["[0, 0]", f"[{x}, 1]"], x, condition="hot" if x > 4 else "cold") for x in range(9)
+    ]
+    name = load(records, environment="grid").name
+    screen = visit(run=name, colour="condition")
+    assert screen.traces("projection", "hot") and screen.traces("projection", "cold")
+    screen = visit(run=name, scatter=True, condition=("condition", "is", "hot"))
+    with screen.download("projection", "CSV").path().open() as file:
+        assert [row["state"] for row in csv.DictReader(file)] == [f"[{x}, 1]" for x in range(5, 9)]

@@ -17,6 +17,7 @@ Path = tuple[int, ...]
 STATES_PER_DRAWN = 30
 TRACED_SAMPLES = 5_000
 """Of a large selection, so many of the most travelled trajectories are tried for a place."""
+SHORT_FACTOR = 4
 READABLE, JUST_READABLE = 0.7, 0.5
 """The least zoom at which a further trajectory is added, and at which the first is shown whole."""
 
@@ -153,8 +154,10 @@ class _Traffic:
             # A trajectory is as travelled as its least travelled move.
             least = np.full(len(samples), len(samples))
             np.minimum.at(least, owner, counts[steps])
-            usual = ratio(*(np.bincount(owner, x, len(samples)) for x in (counts[steps], None)))
-            samples = samples[np.lexsort((-usual, -least))]
+            total, moves = (np.bincount(owner, x, len(samples)) for x in (counts[steps], None))
+            # On a sparse run only the shortest recur, and they say little of the others.
+            is_short = SHORT_FACTOR * moves < np.median(moves)
+            samples = samples[np.lexsort((-ratio(total, moves), -least, is_short))]
         leading: dict[tuple[int, ...], None] = {}
         self.seen: set[int] = set()
         for path in columns.paths(samples[:TRACED_SAMPLES]):

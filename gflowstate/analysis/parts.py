@@ -196,9 +196,8 @@ def _among_tokens(anatomy: Anatomy, objects: Ints, log_reward: Floats, limit: in
     chosen, terms = _choose(table, baseline, values, limit)
     effects = _fit(np.hstack([terms, baseline]), values)
     own = effects[len(chosen) :]
-    strongest = np.argsort(-np.abs(own) * baseline.std(axis=0), kind="stable")[
-        : limit - len(chosen)
-    ]
+    spread = baseline.std(axis=0) if len(known) else 0
+    strongest = np.argsort(-np.abs(own) * spread, kind="stable")[: limit - len(chosen)]
     shown = [proposals[p] for p in chosen] + [("run", (singles[p],)) for p in strongest]
     joint = "" if all(len(word) == 1 or word[0] == "[" for word in lists.words) else " "
     names, present = [], []

@@ -14,6 +14,8 @@ from gflowstate.plots.plane import Plane, points
 from gflowstate.plots.traces import Trace
 
 COLOUR_STEPS = 32
+MANY_SELECTED = 500
+"""More objects get faint marks, which leave their hexagons' colours visible."""
 
 
 def hexagon_map(
@@ -38,11 +40,13 @@ def hexagon_map(
     data.append(traces.markers(bins["x"], bins["y"], unseen, tokens, name="bins", showlegend=False))
     if selected is not None and len(selected):
         lit = np.unique(grid.locate(floats(selected[["x", "y"]])))
-        dot = {
+        dot: dict[str, Any] = {
             "size": 4 if zoom is None else 8,
             "color": colours.HIGHLIGHT,
             "line": {"color": "white", "width": 0.7},
         }
+        if zoom is None and len(selected) > MANY_SELECTED:
+            dot |= {"size": 2, "opacity": 0.5, "line": {"width": 0}}
         data += [
             _outlines(grid, lit, colours.HIGHLIGHT, 2, name="lit", showlegend=False),
             # Unless zoomed in, points would get in the way of pointing at their hexagons.

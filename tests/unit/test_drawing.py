@@ -52,6 +52,14 @@ def test_trajectories_are_added_while_they_can_be_read(logged):
     assert small.merged and texts(columns, small) == "sy"
 
 
+def test_a_stub_that_recurs_does_not_stand_for_long_trajectories(logged):
+    columns = logged([walk("sx")] * 2 + [walk("sabcd" + end) for end in "efg"]).snapshot().columns
+    drawn = outline.selected(
+        outline.Chains(columns), np.arange(5), None, 80, lambda o: 4 / len(o.states)
+    )
+    assert texts(columns, drawn) == "sabcde"
+
+
 def test_of_a_trajectory_that_is_too_long_the_start_is_shown(logged):
     columns = logged([walk("abcdefghij")]).snapshot().columns
     drawn = outline.selected(

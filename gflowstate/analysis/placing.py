@@ -73,7 +73,7 @@ def place(nodes: int, edges: Sequence[Pair], node: Size, label: Size, room: Size
 def route(
     xy: Floats, sizes: Floats, edges: Sequence[Pair], labels: Sequence[Size]
 ) -> tuple[Floats, Floats]:
-    """Each edge's bend, and its middle. It bends as little as will clear nodes and other middles.
+    """Each edge's bend, and its label's middle. It bends as little as will clear nodes and labels.
 
     A bend is vis-network's roundness, clockwise above 0. `sizes` are the nodes'.
     """
@@ -94,16 +94,25 @@ def route(
         for bend in _bends(lengths[edge], sides):
             curve = _curve(xy[a], xy[b], bend)
             middle = curve[len(curve) // 2]
+            if not bend and xy[a, 0] != xy[b, 0]:
+                middle = middle - (0, lift(labels[edge]))
             through = (np.abs(curve[:, None] - xy[others]) < sizes[others] / 2 + 4).all(2).any(0)
             covers = (np.abs(middle - xy[others]) < (sizes[others] + boxes[edge]) / 2).all(1)
             meets = (np.abs(middle - middles[earlier]) < (boxes[earlier] + boxes[edge]) / 2).all(1)
-            hides = (np.abs(middle - middles[twins]) < 16).all(1)
+            hides = bends[twins] == np.where(ends[twins, 0] == a, bend, -bend)
             cost = 9 * hides.sum() + 3 * through.sum() + 2 * covers.sum() + meets.sum()
+            if bend and len(twins):  # its label must also clear the straight twin's line
+                cost += (np.abs(middle - (xy[a] + xy[b]) / 2) < boxes[edge] / 2 + 12).all()
             tried.append((cost + abs(bend), bend, *middle))
             if not cost:
                 break
         _, bends[edge], *middles[edge] = min(tried)
     return bends, middles
+
+
+def lift(label: Size) -> float:
+    """How far a straight edge's label stands above it."""
+    return label[1] / 2 + 5
 
 
 def _bends(length: float, sides: Sequence[int]) -> list[float]:

@@ -14,7 +14,7 @@ from gflowstate.plots.plane import Plane, points
 from gflowstate.plots.traces import Trace
 
 COLOUR_STEPS = 32
-MANY_SELECTED = 500
+MANY_SELECTED = 200
 """More objects get faint marks, which leave their hexagons' colours visible."""
 
 

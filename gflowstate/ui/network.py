@@ -50,7 +50,7 @@ def network(
     for edge, label, bend, (a, b) in zip(edges, labels, bends.tolist(), links, strict=False):
         line = _edge(edge, label, scale, bend) | {"step": placed.layers[a]}
         if not bend and nodes[a]["x"] != nodes[b]["x"]:
-            line["font"] = {"vadjust": -_size(label)[1] / 2 - 5}
+            line["font"] = {"vadjust": -placing.lift(_size(label))}
         elif not bend:  # where a row turns there is little height
             line["label"] = "\n".join(textwrap.wrap(label, 2 * LABEL_LINE - 6))
             line["font"] = {"vadjust": -6 if nodes[a]["y"] < nodes[b]["y"] else 6}

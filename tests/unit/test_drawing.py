@@ -35,6 +35,14 @@ def test_parallel_edges_and_those_that_skip_a_layer_make_way():
     assert all(abs(middles[skip, 1] - xy[1, 1]) > 36 for skip in (2, 3))
 
 
+def test_the_labels_of_parallel_edges_do_not_overlap():
+    edges, label = [(0, 1)] * 3, (90, 42)
+    xy = placing.place(2, edges, (108, 72), label, None).xy
+    bends, middles = placing.route(xy, np.array([(108.0, 72.0)] * 2), edges, [label] * 3)
+    assert bends[0] == 0 and (abs(middles[:, 1] - xy[0, 1]) > label[1] / 2).all()
+    assert all((abs(p - q) >= label).any() for p, q in combinations(middles, 2))
+
+
 def test_trajectories_are_added_while_they_can_be_read(logged):
     columns = logged([walk("sxy")] + [walk("sab")] * 3 + [walk("sac")] * 2).snapshot().columns
     chains, samples = outline.Chains(columns), np.arange(6)

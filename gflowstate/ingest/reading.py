@@ -102,9 +102,9 @@ def _inherited(plan: Plan, earlier: Stored | None, request: Request) -> Choices:
         return Choices(plan.name)
     info = earlier.info
     choices = Choices.of(info)
-    if info.choices == "{}" and (digest := json.loads(info.cursors).get(EARLIER_VALIDATION)):
-        # Which rows came from the file was not kept, so all count as its rows.
-        whole = ValidationFile("", digest, 0, earlier.columns.size("validation"))
+    if info.choices == "{}" and EARLIER_VALIDATION in json.loads(info.cursors):
+        # Which rows came from a file was not kept, so all outlast --replace, and no file replaces them.
+        whole = ValidationFile("", "", 0, earlier.columns.size("validation"))
         choices = replace(choices, validation=(whole,))
     if plan.old is None or (request.replace and info.source != plan.source):
         # Settings describe one experiment.

@@ -35,7 +35,12 @@ class Features:
     def fingerprint(self) -> str:
         """Changes when the same objects would get other features."""
         if self.logged_width:
-            return f"log-{self.logged_width}"
+            # A corrected validation file gives its objects other features.
+            table = self.columns.tables["validation"]
+            keys = np.where(table["feature_count"].to_numpy() > 0, table["key"].to_numpy(), -1)
+            packed = table["packed_features"].take(np.unique(keys, return_index=True)[1])
+            listed = zlib.crc32(b"".join(packed.drop_null().to_pylist()))
+            return f"log-{self.logged_width}-{listed}"
         probe = self._probe.astype(np.float32).tobytes()
         return blake2b(self.environment.revision.encode() + probe, digest_size=6).hexdigest()
 

@@ -1,6 +1,7 @@
 """A folder's experiments, files that move or change, and what a run remembers."""
 
 import gzip
+import json
 import shutil
 
 import pandas as pd
@@ -8,10 +9,11 @@ import pytest
 
 from gflowstate import GFlowStateError, open_run
 from gflowstate.environments.grid import Grid
-from gflowstate.ingest.choices import Request
+from gflowstate.ingest.choices import EARLIER_VALIDATION, Request
 from gflowstate.ingest.export import export_run
 from gflowstate.ingest.following import Follower
 from gflowstate.ingest.importer import import_run, import_runs
+from gflowstate.ingest.validation_files import digest_of
 from tests.support import cli, cypher, walk, write_log
 from tests.support.files import saved
 from tests.support.frozen import LOG, thaw
@@ -151,6 +153,29 @@ def test_a_corrected_validation_file_replaces_only_itself(tmp_path, name):
     assert validation(name) == {"own": 9, "c": 3, "a": 5} and "qed" not in run.validation()
     import_run(log, name, validation=saved(tmp_path, "two.csv", "state,reward\nd,4\n"))
     assert validation(name) == {"own": 9, "a": 5, "d": 4}
+
+
+def test_an_upgraded_run_keeps_its_logs_objects_when_its_file_is_given_again(
+    database, tmp_path, name
+):
+    table = saved(tmp_path, "set.csv", 'state,reward\n"[1, 1]",3\n')
+    thaw(database, 2, name, source=str(LOG))
+    node = "MATCH (r {name: $run}) WHERE r.cursors IS NOT NULL"
+    (stored,) = cypher(database, f"{node} RETURN r.cursors AS cursors", run=name)
+    cursors = json.loads(stored["cursors"]) | {EARLIER_VALIDATION: digest_of(table, {})}
+    cypher(database, f"{node} SET r.cursors = $cursors", run=name, cursors=json.dumps(cursors))
+    for _ in range(2):
+        import_run(LOG, name, validation=table)
+        assert validation(name) == {"[0, 0]": 1, "[0, 1]": 2, "[1, 0]": 2, "[1, 1]": 3}
+
+
+def test_corrected_features_move_a_validation_object(tmp_path, name):
+    records = [walk(["s", f"{n}"], features=[n, n % 3]) for n in range(5)]
+    log = write_log(tmp_path / "log.jsonl", records)
+    for features in ([9, 9], [7, 8]):
+        entry = {"state": "unseen", "reward": 1, "features": features}
+        import_run(log, name, validation=write_log(tmp_path / "set.jsonl", [entry]))
+        assert open_run(name).projection().set_index("state").loc["unseen"].tolist() == features
 
 
 def test_replace_keeps_the_validation_set_and_the_environment(tmp_path, name):

@@ -60,6 +60,8 @@ def find_files(
     }
     if others:
         files = [file for file in files if not LogFile(file).is_foreign]
+    elif not files:
+        files = _listed(path, excluded, tables=True)
     names = ", ".join(folder.relative_to(path).as_posix() for folder in list(others)[:5])
     if merge or (not files and len(others) == 1):
         files += [file for found in others.values() for file in found]
@@ -74,17 +76,20 @@ def find_files(
 
 
 def _own_files(folder: Path, notes: list[str], excluded: Collection[Path]) -> list[Path]:
+    files = logs = _listed(folder, excluded)
+    if foreign := [file for file in files if LogFile(file).is_foreign]:
+        # Another tool's JSON Lines must not hide a table or a database.
+        rest = _listed(folder, {*excluded, *foreign})
+        if not (logs := [file for file in rest if file in files or formats.holds_states(file)]):
+            return files
+        notes += [f"{file} was not read: it does not start like a log." for file in foreign]
+    return [file for file in logs if ending(file) in JSON_LINES] or logs
+
+
+def _listed(folder: Path, excluded: Collection[Path], tables: bool = False) -> list[Path]:
     """Those of the folder and of its ranks' subfolders."""
-    files = [
-        file for part in _with_ranks(folder, DEPTH) for file in formats.log_files(part, excluded)
-    ]
-    logs = {file: None for file in files if not LogFile(file).is_foreign}
-    if not any(ending(file) in JSON_LINES for file in logs):
-        return list(logs) or files
-    for file in files:
-        if file not in logs:
-            notes.append(f"{file} was not read: it does not start like a log.")
-    return [file for file in logs if ending(file) in JSON_LINES]
+    parts = _with_ranks(folder, DEPTH)
+    return [file for part in parts for file in formats.log_files(part, excluded, tables)]
 
 
 def _is_part(folder: Path) -> bool:
@@ -110,8 +115,7 @@ def _other_logs(folder: Path, excluded: Collection[Path], depth: int) -> Iterato
 def _holds_a_log(folder: Path, excluded: Collection[Path]) -> bool:
     # Other tools' files may be unreadable, or vanish while they are looked at.
     with suppress(OSError):
-        parts = _with_ranks(folder, DEPTH)
-        return any(LogFile(f).is_log for part in parts for f in formats.log_files(part, excluded))
+        return any(LogFile(file).is_log for file in _listed(folder, excluded))
     return False
 
 

@@ -292,3 +292,31 @@ def test_validation_sets_among_a_folders_files_are_not_its_log(tmp_path):
     pd.DataFrame({"smiles": ["C"], "reward": [1]}).to_parquet(tmp_path / "set.parquet")
     write_log(tmp_path / "set.jsonl", [{"state": "C", "reward": 1}])
     assert formats.log_files(tmp_path) == [database]
+
+
+@pytest.mark.parametrize("folder", ["out", "out.parquet"])
+def test_a_folder_of_samples_without_iterations_is_a_log(tmp_path, folder):
+    (path := tmp_path / folder).mkdir()
+    for number, text in enumerate(("CCO", "CCN")):
+        pd.DataFrame({"smiles": [text], "reward": [1]}).to_parquet(path / f"part-{number}.parquet")
+    assert read_log(path).samples()["state"].tolist() == ["CCO", "CCN"]
+    (path / "train").mkdir()
+    write_log(path / "train" / "log.jsonl", [walk("sa")])
+    assert read_log(path).samples()["state"].tolist() == ["a"]
+
+
+@pytest.mark.parametrize("log", ["samples.db", "log.parquet"])
+def test_another_tools_json_lines_do_not_hide_a_folders_log(tmp_path, caplog, log):
+    write_log(tmp_path / "metrics.jsonl", [{"step": 1, "loss": 2}])
+    if log == "samples.db":
+        results(tmp_path / log, SAMPLES)
+    else:
+        pd.DataFrame([walk("sa")] * 3).to_parquet(tmp_path / log)
+    assert read_log(tmp_path).info.samples == 3 and "metrics.jsonl was not read" in caplog.text
+
+
+def test_json_lines_with_other_names_are_read_beside_other_tools_files(tmp_path):
+    write_log(tmp_path / "log.jsonl", [{"iteration": 0, "path": ["s", "a"], "reward": 1}])
+    pd.DataFrame({"step": [1], "loss": [2]}).to_parquet(tmp_path / "metrics.parquet")
+    (tmp_path / "state.db").write_text("not ours")
+    assert read_log(tmp_path, columns={"states": "path"}).samples()["state"].tolist() == ["a"]

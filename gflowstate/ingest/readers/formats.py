@@ -38,8 +38,11 @@ def ending(path: Path) -> str:
     return unzipped(path).suffix.lower()
 
 
-def log_files(folder: Path, excluded: Collection[Path] = ()) -> list[Path]:
-    """The files of this folder, not of its subfolders, that are its log."""
+def log_files(folder: Path, excluded: Collection[Path] = (), tables: bool = False) -> list[Path]:
+    """The files of this folder, not of its subfolders, that are its log.
+
+    With `tables`, Parquet files count even if they may as well be validation sets.
+    """
     visible = [
         file
         for file in sorted(set(folder.iterdir()).difference(excluded))
@@ -48,9 +51,18 @@ def log_files(folder: Path, excluded: Collection[Path] = ()) -> list[Path]:
     for endings in ((".jsonl", ".ndjson"), PARQUET, DATABASES):
         # A file beside its own gzipped copy is read once.
         found = {unzipped(file): file for file in visible[::-1] if ending(file) in endings}
-        if logs := [found[name] for name in sorted(found) if not _lists_objects(found[name])]:
+        logs = [found[name] for name in sorted(found)]
+        if logs := [f for f in logs if (tables and endings is PARQUET) or not _lists_objects(f)]:
             return logs
     return []
+
+
+def holds_states(file: Path) -> bool:
+    """Whether its columns show that it is a log, and not another tool's file."""
+    with suppress(InputError):
+        fields = names.fields_of(_header(file, {}, lines=1), {})
+        return bool(fields if ending(file) in DATABASES else {"state", "states"} & set(fields))
+    return False
 
 
 def open_log(file: Path, position: Position | None, notes: Notes, columns: ColumnNames) -> Reader:

@@ -22,7 +22,7 @@ HEAD_START = 0.5
 """For the page, which a busy thread would slow severalfold."""
 
 
-def of(snapshot: Snapshot, selection: Selection) -> tuple[Mask, bool]:
+def of(snapshot: Snapshot, selection: Selection, problems: list[str]) -> tuple[Mask, bool]:
     """And whether all were examined. Until then, it has those that the Objects page has seen."""
     info, size, parted = snapshot.info, snapshot.columns.size("samples"), anatomy(snapshot)
     key = ("members", selection.kind, selection.items, snapshot.environment.revision)
@@ -33,6 +33,8 @@ def of(snapshot: Snapshot, selection: Selection) -> tuple[Mask, bool]:
         job = jobs.start(
             (info.graph, *key, len(known)), info.name, "Selecting", work, WAIT * (not is_slow)
         )
+        if job.error:
+            problems.append(job.error)
         if job.result is None:
             seen = np.fromiter(parted.described, np.int64)
             members = seen[_belong(snapshot, selection, seen)] if len(seen) else seen

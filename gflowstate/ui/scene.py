@@ -104,8 +104,8 @@ class Scene:
     ) -> Dated[T] | None:
         """For a slow method of `run`: its latest result, or None until there is a first."""
         trail = trailing.follow(self.snapshot, method, iterations, label, wait, slack)
-        if trail.job and trail.job.error:
-            self.problems.append(trail.job.error)
+        if trail.error:
+            self.problems.append(trail.error)
         return trail.latest
 
     @cached_property
@@ -148,7 +148,7 @@ class Scene:
             mask = trajectories.among(finding.samples if finding else (), size)
             return Picked(mask, selection.words(snapshot), (selection, finding))
         if selection.kind in members.KINDS:
-            mask, is_whole = members.of(snapshot, selection)
+            mask, is_whole = members.of(snapshot, selection, self.problems)
             words = ("" if is_whole else "so far, ") + selection.words(snapshot)
             return Picked(mask, words, (selection, int(mask.sum())))
         is_search = selection.kind == "search"

@@ -32,6 +32,14 @@ class Trail:
     latest: Dated[Any] | None = None
     job: jobs.Job | None = None
 
+    @property
+    def is_pending(self) -> bool:
+        return self.job is not None and not self.job.done.is_set()
+
+    @property
+    def error(self) -> str:
+        return self.job.error if self.job else ""
+
 
 _trails: LRUCache[Hashable, Trail] = LRUCache(32)
 _finding = threading.Lock()
@@ -44,6 +52,7 @@ def follow(
     label: str,
     wait: float,
     slack: float,
+    quiet: bool = False,
 ) -> Trail:
     """Computes `method` anew once its range has grown by the share `slack`, one job at a time.
 
@@ -57,7 +66,7 @@ def follow(
     )
     with _finding:
         trail = _trails.setdefault((asked, iterations), Trail())
-    if trail.job and not trail.job.done.is_set():
+    if trail.is_pending:
         return trail
     latest = trail.latest = (trail.job and trail.job.result) or trail.latest
     samples, basis = int(columns.in_range(span).sum()), _basis(snapshot, span)
@@ -69,7 +78,7 @@ def follow(
         label,
         lambda _: Dated(method(span), span, samples, basis),
         0.0 if latest else wait,
-        quiet=bool(latest),
+        quiet=quiet or bool(latest),
     )
     trail.latest = trail.job.result or latest
     return trail

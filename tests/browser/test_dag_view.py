@@ -64,6 +64,17 @@ def test_a_large_selection_is_readable_and_its_exports_say_what_they_hold(visit,
     assert f"{len(rows)} of 321 transitions" in header and "Trajectories " in header
 
 
+def test_shift_adds_a_state_to_the_selection(visit, load):
+    run = load([walk("sax"), walk("sby"), walk("sbz")])
+    screen = visit(
+        run=run.name, focus="dag", merge=False, selection=Selection("objects", keys(run, "x", "y"))
+    )
+    screen.page.keyboard.down("Shift")
+    screen.click(screen.node("b"))
+    screen.page.keyboard.up("Shift")
+    assert screen.selected == 3
+
+
 def test_a_change_of_precision_keeps_the_selection(visit, crystal_demo):
     selection = Selection("through", keys(crystal_demo, "SG229 Pt6"))
     screen = visit(run="demo-crystal", focus="dag", selection=selection)

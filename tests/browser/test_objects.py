@@ -82,6 +82,13 @@ def test_parts_and_groups_show_their_shares_and_select(visit, run):
     screen.page.locator("#gf-shares th").get_by_text("last token").wait_for()
     screen.changing(rows.get_by_role("button", name="D", exact=True).click)
     assert screen.selected == 400
+    other = rows.get_by_role("button", name="C", exact=True)
+    screen.changing(lambda: other.click(modifiers=["Shift"]))
+    assert screen.selected == 800
+    assert {row["name"] for row in screen.content("shares")["rows"] if row["selected"]} == {
+        "C",
+        "D",
+    }
 
 
 def test_the_crystal_demo_over_samples_one_structure_early_on(visit, crystal_demo):

@@ -1,14 +1,16 @@
-"""What hover cards say where the browser tests do not point."""
+"""What hover cards and the table of children say where the browser tests do not point."""
 
 import math
 
 import pytest
 
+from gflowstate.ingest.importer import import_run
 from gflowstate.ui import drawn
 from gflowstate.ui.scene import Scene
+from gflowstate.ui.server import children
 from gflowstate.ui.server.cards import card
 from gflowstate.ui.settings import Settings
-from tests.support import walk
+from tests.support import eventually, runs, walk, write_log
 
 
 def test_a_chain_has_the_product_of_its_probabilities(database, load):
@@ -42,3 +44,17 @@ def test_a_hexagon_says_why_its_value_is_undefined(database, load, colour, reaso
     for number, reason in zip(bins, reasons, strict=True):
         said = dict(card(scene, {"item": f"bin:{number}"})["rows"])[colour.capitalize()]
         assert said.startswith("Undefined.") and reason in said
+
+
+def test_what_is_wanted_stays_in_the_table_while_it_is_found_again(database, name, tmp_path):
+    def table():
+        return children.table(Scene(database, Settings(run=name)), {"parent": "0"})
+
+    log = tmp_path / "log.jsonl"
+    import_run(write_log(log, runs.exact_grid(range(20), 4)), name)
+    eventually(lambda: not table()["pending"])
+    import_run(write_log(log, runs.exact_grid(range(20, 30), 4), "a"), name)
+    with children._deciding:
+        eventually(lambda: table()["pending"])
+        assert "wanted" in table()["columns"]
+    eventually(lambda: not table()["pending"])

@@ -44,7 +44,7 @@ def test_a_part_or_a_group_selects_the_samples_that_were_counted(logged):
     run = logged(records, environment="sequence")
 
     def chosen(*selection):
-        mask, is_whole = members.of(run.snapshot(), Selection(*selection))
+        mask, is_whole = members.of(run.snapshot(), Selection(*selection), [])
         return is_whole and mask.tolist()
 
     assert chosen("part", ("ABC",)) == ["ABC" in word for word in words]
@@ -63,10 +63,10 @@ def test_a_slow_selection_starts_with_the_objects_that_were_examined(logged, mon
     run = logged([walk(["", text]) for text in texts], environment="molecule")
     examined = run.parts().set_index("part").loc["*O", "samples"]
     selection, expected = Selection("part", ("*O",)), [text.endswith("O") for text in texts]
-    mask, is_whole = members.of(run.snapshot(), selection)
+    mask, is_whole = members.of(run.snapshot(), selection, [])
     assert not is_whole and 0 < mask.sum() == examined < 50 and np.all(mask <= expected)
-    eventually(lambda: members.of(run.snapshot(), selection)[1])
-    assert members.of(run.snapshot(), selection)[0].tolist() == expected
+    eventually(lambda: members.of(run.snapshot(), selection, [])[1])
+    assert members.of(run.snapshot(), selection, [])[0].tolist() == expected
 
 
 @pytest.mark.parametrize("lowest", [False, True])

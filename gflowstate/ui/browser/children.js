@@ -35,7 +35,7 @@ export default function (send) {
   }
 
   function fill({ error, columns = {}, rows = [], offset = 0, step = 0, total = 0, ...answer }) {
-    title.textContent = error ?? answer.title;
+    title.textContent = error ?? (answer.problem || answer.title);
     const line = (row) => {
       const cells = [adder("Add", [row]), picture(row.picture), ...row.cells];
       return make("tr", { title: row.title }, ...cells.map((cell) => make("td", {}, cell)));

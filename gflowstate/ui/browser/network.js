@@ -105,7 +105,7 @@ export default async function (element) {
     network.unselectAll();
     if (!id || content.inert) return;
     if (id.startsWith("more:")) table.open(id.slice("more:".length));
-    else element.send({ type: "click", items: [id] });
+    else element.send({ type: "click", items: [id], add: event.event.srcEvent.shiftKey });
   });
   network.on("resize", () => setTimeout(() => element.isConnected && look(camera())));
   fit.onclick = () => {

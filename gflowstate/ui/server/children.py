@@ -10,10 +10,9 @@ import pandas as pd
 from gflowstate.analysis.columns import Span
 from gflowstate.errors import shorten
 from gflowstate.plots.labels import abridge, figure, label, number
-from gflowstate.progress import Progress
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run
-from gflowstate.ui import jobs, metrics
+from gflowstate.ui import metrics, trailing
 from gflowstate.ui.contrast import side_by_side
 from gflowstate.ui.scene import Scene
 from gflowstate.ui.settings import numbered
@@ -38,8 +37,10 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
     (parent,) = graph.columns.texts_of([numbered(request["parent"], graph.columns.size("states"))])
     key = ("children", parent, scene.span)
     table = graph.remember(key, lambda: _children(run, parent, scene.span))
-    job = _decisions(scene, run)
-    table = table.assign(wanted=_wanted(table, parent, job.result))
+    trail = _decisions(scene, run)
+    table = table.assign(
+        wanted=_wanted(table, parent, trail.latest.value if trail.latest else None)
+    )
     reward, attributes = metrics.reward(graph), [] if scene.merging.group else scene.attributes
     columns = COLUMNS | {"reward": (label(reward), "")}
     columns |= {ATTRIBUTE + name: (name, "") for name in attributes}
@@ -80,7 +81,8 @@ def table(scene: Scene, request: Mapping[str, str]) -> dict[str, Any]:
         "offset": offset,
         "step": SHOWN_ROWS,
         "total": len(table),
-        "pending": not job.done.is_set(),
+        "pending": trail.is_pending,
+        "problem": trail.error,
     }
 
 
@@ -94,17 +96,16 @@ def _children(run: Run, parent: str, span: Span) -> pd.DataFrame:
     return table.assign(ending=table["ending"].fillna(0).astype(int))
 
 
-def _decisions(scene: Scene, run: Run) -> jobs.Job:
-    """On a live run they are found again whenever it has grown by 2%."""
-    info, settings = scene.snapshot.info, scene.settings
-    age = int(50 * np.log(max(1, len(scene.samples))))
-    key = (info.graph, "decisions", scene.merging, settings.first, settings.last, age)
-
-    def find(_: Progress) -> pd.DataFrame:
+def _decisions(scene: Scene, run: Run) -> trailing.Trail:
+    def find(span: Span) -> pd.DataFrame:
         with _deciding:
-            return run.decisions(scene.span)
+            return run.decisions(span)
 
-    return jobs.start(key, info.name, "Decisions", find, 0.3, True)
+    find.__name__ = (
+        f"decisions in {scene.merging if scene.merged else None}"  # tells its jobs apart
+    )
+    iterations = (scene.settings.first, scene.settings.last)
+    return trailing.follow(scene.snapshot, find, iterations, "Decisions", 0.3, 0.02, quiet=True)
 
 
 def _wanted(children: pd.DataFrame, parent: str, decisions: pd.DataFrame | None) -> Any:

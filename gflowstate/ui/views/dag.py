@@ -178,9 +178,6 @@ def _on_event(scene: Scene, event: Event) -> None:
         roots = set(columns.roots).intersection(outline.states)
         shown = replace(settings.expansion, added=frozenset(outline.states) - roots)
         widgets.update(expansion=shown.collapse(parent[0], roots, outline.ends))
-    elif best := keys(event, "badge"):
-        widgets.update(selection=Selection("objects", best, merging=scene.merging))
-    elif state := keys(event, "state"):
-        widgets.update(selection=Selection("through", state, merging=scene.merging))
-    elif move := keys(event, "edge"):
-        widgets.update(selection=Selection("transitions", move, merging=scene.merging))
+    for drawn_as, kind in (("badge", "objects"), ("state", "through"), ("edge", "transitions")):
+        if items := keys(event, drawn_as):
+            widgets.select(Selection(kind, items, merging=scene.merging), event.get("add"))

@@ -69,7 +69,8 @@ def show(scene: Scene) -> None:
         for row in keys(event, "row"):
             widgets.select(chosen[row], add=bool(event.get("add")))
 
-    course = found.course
+    course, selection = found.course, scene.settings.selection
+    selected = selection.leaves if selection else ()
     with header:
         table = found.table.assign(early_share=course.early, late_share=course.late)
         widgets.download_csv("groups" if attribute else "parts", lambda: table)
@@ -79,7 +80,7 @@ def show(scene: Scene) -> None:
         "spans": course.spans.tolist(),
         "ends": course.ends.tolist(),
         "rows": [
-            _row(scene, found, row) | {"selected": chosen[row] == scene.settings.selection}
+            _row(scene, found, row) | {"selected": chosen[row] in selected}
             for row in np.argsort(-np.abs(course.movement), kind="stable").tolist()
         ],
     }

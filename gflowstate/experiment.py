@@ -20,7 +20,7 @@ from gflowstate.database.catalogue import RunInfo
 from gflowstate.database.connection import Database, connect
 from gflowstate.database.schema import GRAPH_FORMAT
 from gflowstate.environments.guarded import GuardedEnvironment
-from gflowstate.errors import InputError, RunNotFoundError
+from gflowstate.errors import InputError, RunNotFoundError, check_choice
 from gflowstate.ingest import folders, publishing
 from gflowstate.log import LoggedRun, read_log
 from gflowstate.plots import tables
@@ -267,8 +267,7 @@ class Experiment:
             >>> runs.curves("modes", threshold=0.8, distance=0.3)
         """
         table = self.run_curves(**definitions)
-        if column not in (known := list(table.columns.drop(["run", "group"]))):
-            raise InputError(f"column must be one of {', '.join(known)}, not {column!r}.")
+        check_choice("column", column, table.columns.drop(["run", "group"]))
         return seeds.bands(table, column)
 
     def contrast(self, a: str | None = None, b: str | None = None, **definitions: Any) -> Contrast:

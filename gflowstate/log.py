@@ -24,7 +24,7 @@ from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.projection import Method
 from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
-from gflowstate.errors import InputError, printable
+from gflowstate.errors import InputError, check_choice, printable
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
@@ -351,8 +351,7 @@ class LoggedRun:
         Example:
             >>> run.actions().nlargest(3, "bias")
         """
-        if by not in ("action", "kind"):
-            raise InputError(f"by must be action or kind, not {by!r}.")
+        check_choice("by", by, ("action", "kind"))
         snapshot = self.snapshot()
         columns = snapshot.columns
         labels = actions.Labels.of(

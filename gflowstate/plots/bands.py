@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from gflowstate.analysis import seeds
 from gflowstate.analysis.figures import FIGURES
-from gflowstate.errors import InputError
+from gflowstate.errors import check_choice
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.panels import Panel, panel_grid
 
@@ -25,10 +25,9 @@ def group_curves(
 ) -> go.Figure:
     """`curves` is as from `Experiment.run_curves`. By default, all the figures that it has."""
     known = list(curves.columns.drop(["run", "group"], errors="ignore"))
-    if against not in AXES:
-        raise InputError(f"against must be iteration or samples, not {against!r}.")
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(f"A column must be one of {', '.join(known)}, not {unknown[0]!r}.")
+    check_choice("against", against, AXES)
+    for name in names:
+        check_choice("A column", name, known)
     names = [name for name in names or [*FIGURES, *OF_HEALTH] if np.isfinite(curves[name]).any()]
     if not names:
         return traces.notice("No run has a value of this figure. Its summary says why.")

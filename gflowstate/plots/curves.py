@@ -1,7 +1,6 @@
-"""Health curves, for one run or several overlaid."""
+"""A run's health curves."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,20 +21,21 @@ STAND_INS = {"correlation_forward": "correlation", "top_log_reward": "top_reward
 
 
 def health_curves(
-    tables: Mapping[str, pd.DataFrame],
+    table: pd.DataFrame,
+    run: str,
     columns: int = 3,
     findings: Sequence[Finding] = (),
     on_policy: bool | None = None,
 ) -> go.Figure:
-    """`tables` has `Run.health` by run name. Discoveries and collapses among `findings` are marked."""
-    names = _panels(list(tables.values()))
+    """`table` is from `Run.health`. Discoveries and collapses among `findings` are marked."""
+    names = _panels(table)
     if not names:
         return traces.notice("There are no samples in this range.")
     panels = [
         Panel(
             name,
             _title(name, on_policy),
-            list(_curves(tables, name, on_policy is False and name in ON_POLICY_ONLY)),
+            list(_curves(table, run, name, on_policy is False and name in ON_POLICY_ONLY)),
         )
         for name in names
     ]
@@ -63,41 +63,31 @@ def _has(table: pd.DataFrame, name: str) -> bool:
     return name in table and bool(np.isfinite(floats(table[name])).any())
 
 
-def _panels(tables: list[pd.DataFrame]) -> list[str]:
-    def is_drawn(table: pd.DataFrame, name: str) -> bool:
+def _panels(table: pd.DataFrame) -> list[str]:
+    def is_drawn(name: str) -> bool:
         if name == "log_z" and _learned(table):
             return True
         return _has(table, name) and not _has(table, STAND_INS.get(name, ""))
 
-    names = [name for name in labels.HEALTH if any(is_drawn(table, name) for table in tables)]
-    custom = dict.fromkeys(name for table in tables for name in custom_metrics(table))
-    return names + list(custom)[:DRAWN_METRICS]
+    return [*filter(is_drawn, labels.HEALTH), *custom_metrics(table)[:DRAWN_METRICS]]
 
 
-def _curves(tables: Mapping[str, pd.DataFrame], name: str, is_void: bool) -> Iterator[Trace]:
-    is_alone = len(tables) == 1
-    for number, (run, colour) in enumerate(zip(tables, cycle(colours.CATEGORIES))):
-        table = tables[run]
-        if name == "correlation_validation" and name in table:
-            table = table[table[name].notna()]  # rollouts are logged only now and then
-        x = (table["first"] + table["last"]) / 2
-        if name in table:
-            style = {"mode": "lines+markers", "marker": {"size": 3}, "hoverinfo": "x+y"}
-            legend = {"name": labels.escaped(run), "legendgroup": number, "legendrank": number}
-            yield (
-                traces.lines(x, table[name], colour, opacity=0.35 if is_void else 1)
-                | style
-                | legend
-            )
-        if name == "log_z" and (learned := _learned(table)):
-            line = {"color": colours.CATEGORIES[2] if is_alone else colour, "dash": "dashdot"}
-            legend = {"name": "learned log Z", "legendgroup": "learned", "hoverinfo": "x+y"}
-            yield traces.lines(x, table[learned], colour, line=line) | legend
-        if _has(table, level := PERFECT_COLUMNS.get(name, "")):
-            shade = colours.GREY if is_alone else colour
-            yield traces.reference(x, table[level], "a perfect sampler", shade)
-        elif name in PERFECT_AT_ONE and _has(table, name):
-            yield traces.reference(x, np.ones(len(x)), "a perfect sampler")
+def _curves(table: pd.DataFrame, run: str, name: str, is_void: bool) -> Iterator[Trace]:
+    if name == "correlation_validation":
+        table = table[table[name].notna()]  # rollouts are logged only now and then
+    x, colour = (table["first"] + table["last"]) / 2, colours.CATEGORIES[0]
+    if name in table:
+        style = {"mode": "lines+markers", "marker": {"size": 3}, "hoverinfo": "x+y"}
+        legend = {"name": labels.escaped(run), "legendgroup": "run", "legendrank": 0}
+        yield traces.lines(x, table[name], colour, opacity=0.35 if is_void else 1) | style | legend
+    if name == "log_z" and (learned := _learned(table)):
+        line = {"color": colours.CATEGORIES[2], "dash": "dashdot"}
+        legend = {"name": "learned log Z", "legendgroup": "learned", "hoverinfo": "x+y"}
+        yield traces.lines(x, table[learned], colour, line=line) | legend
+    if _has(table, level := PERFECT_COLUMNS.get(name, "")):
+        yield traces.reference(x, table[level], "a perfect sampler")
+    elif name in PERFECT_AT_ONE and _has(table, name):
+        yield traces.reference(x, np.ones(len(x)), "a perfect sampler")
 
 
 def _title(name: str, on_policy: bool | None) -> str:

@@ -4,19 +4,34 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gflowstate.analysis.columns import Span
+from gflowstate.analysis import statistics
+from gflowstate.analysis.columns import Columns, Span
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.plane import Plane, points, thinned
 
 
-def object_scatter(
-    objects: pd.DataFrame, size_by: str, plane: Plane, span: Span, tinted: bool = False
-) -> go.Figure:
-    """`objects` has key, x, y, `size_by`, and the flags validation and (optionally) selected.
+def scatter_table(places: pd.DataFrame, columns: Columns, span: Span, size_by: str) -> pd.DataFrame:
+    """Row i of `places` is object i. `iteration` is its first in `span`, or NaN."""
+    samples, size = columns.within(span), len(places)
+    sampled, first = samples["object"].to_numpy(), np.full(size, np.nan)
+    np.fmin.at(first, sampled, samples["iteration"].to_numpy(np.float64))
+    table = places.assign(samples=np.bincount(sampled, minlength=size), iteration=first)
+    table[size_by] = statistics.mean(sampled, samples[size_by], size)
+    return table.assign(validation=table.index.isin(columns.validation["object"]))
 
-    Its `iteration` is the first in `span` at which each was sampled, or NaN. That gives the
-    colour, unless the points are `tinted` by what gives their size.
+
+def object_scatter(
+    objects: pd.DataFrame,
+    size_by: str,
+    plane: Plane,
+    span: Span,
+    tinted: bool = False,
+    selected: pd.DataFrame | None = None,
+) -> go.Figure:
+    """`objects` is a `scatter_table`, and it and `selected` have key, x and y.
+
+    The iteration gives the colour, unless the points are `tinted` by what gives their size.
     """
     sampled = thinned(objects[objects["iteration"].notna()])
     name = labels.escaped(labels.label(size_by))
@@ -41,7 +56,7 @@ def object_scatter(
         data.append(
             traces.markers([None], [None], {"size": width, "color": colours.GREY}, name=key)
         )
-    if "selected" in objects and objects["selected"].any():
+    if selected is not None and len(selected):
         ring = {"size": 11, "symbol": "circle-open", "color": colours.HIGHLIGHT}
-        data.append(points(objects[objects["selected"]], ring, "selected", inert=True))
+        data.append(points(selected, ring, "selected", inert=True))
     return plane.figure(data, scale.plotly(name if tinted else "Iteration when first sampled"))

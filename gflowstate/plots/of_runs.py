@@ -5,18 +5,18 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from gflowstate.analysis import objects, statistics
+from gflowstate.analysis import objects
 from gflowstate.analysis.diagnosis.finding import exhibit
 from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.projection import Method
-from gflowstate.errors import InputError
+from gflowstate.errors import InputError, check_choice
 from gflowstate.plots import labels, small_charts, traces, transition_heatmap
 from gflowstate.plots.bands import group_curves
 from gflowstate.plots.bump_chart import bump_chart
 from gflowstate.plots.curves import health_curves
 from gflowstate.plots.exhibits import exhibit_chart
 from gflowstate.plots.hexagon_map import difference_map, hexagon_map
-from gflowstate.plots.object_scatter import object_scatter
+from gflowstate.plots.object_scatter import object_scatter, scatter_table
 from gflowstate.plots.plane import Plane
 from gflowstate.plots.sources import Comparison, Experiment, Graph, Run
 from gflowstate.plots.trade_off import Objective, trade_off
@@ -58,7 +58,7 @@ def projection(
         >>> plots.projection(run, "loss")
     """
     bins = (run := run.pinned()).bins(iterations, across, neighbours)
-    _check(metric, bins.columns.drop(["bin", "x", "y"]))
+    check_choice("metric", metric, bins.columns.drop(["bin", "x", "y"]))
     figure = hexagon_map(bins, metric, run.plane(across, neighbours))
     values = list(map(labels.number, bins[metric]))
     return _standalone(
@@ -75,12 +75,9 @@ def scatter(
         >>> plots.scatter(run)
     """
     columns = (run := run.pinned()).snapshot().columns
-    _check(size_by, ["reward", "log_reward", "loss", *columns.metrics])
-    span, table = columns.span(iterations), run.projection(neighbours).assign(key=columns.objects)
-    samples = columns.within(span)
-    table["iteration"] = samples.groupby("object")["iteration"].min()
-    table[size_by] = statistics.mean(samples["object"].to_numpy(), samples[size_by], len(table))
-    table["validation"] = table.index.isin(columns.validation["object"])
+    check_choice("size_by", size_by, ["reward", "log_reward", "loss", *columns.metrics])
+    span, places = columns.span(iterations), run.projection(neighbours).assign(key=columns.objects)
+    table = scatter_table(places, columns, span, size_by)
     plane = run.plane(ACROSS, neighbours)
     return _standalone(object_scatter(table.dropna(subset="x"), size_by, plane, span), run)
 
@@ -140,8 +137,8 @@ def health(run: Run, iterations: Any = None, window: int | None = None) -> go.Fi
         >>> plots.health(run)
     """
     found = (run := run.pinned()).diagnosis(iterations)
-    tables = {run.name: run.health(iterations, window)}
-    return _standalone(health_curves(tables, 3, found.findings, found.on_policy))
+    table = run.health(iterations, window)
+    return _standalone(health_curves(table, run.name, 3, found.findings, found.on_policy))
 
 
 def evidence(run: Run, finding: int = 0, iterations: Any = None) -> go.Figure:
@@ -180,7 +177,7 @@ def actions(run: Run, column: str = "bias", limit: int = 20, **options: Any) -> 
         >>> plots.actions(run, "reward_effect")
     """
     table = run.actions(**options)
-    _check(column, table.columns.drop("action"))
+    check_choice("column", column, table.columns.drop("action"))
     table = table.dropna(subset=column).sort_values(column, key=abs, ascending=False)[:limit]
     return _bars(column, {"Action": table["action"], column: table[column]})
 
@@ -205,7 +202,8 @@ def pareto(run: Run, x: str, y: str, iterations: Any = None) -> go.Figure:
     columns = (run := run.pinned()).snapshot().columns
     axes = []
     for given in (x, y):
-        _check(name := given.removeprefix("-"), ["reward", "log_reward", *columns.metrics])
+        name = given.removeprefix("-")
+        check_choice("An objective", name, ["reward", "log_reward", *columns.metrics])
         axes.append(Objective(objects.column_of(name), labels.label(name), name != given))
     table = run.best(None, iterations=iterations, novelty=False)
     return _standalone(
@@ -227,11 +225,6 @@ def _bars(title: str, table: dict[str, Any]) -> go.Figure:
     if not len(next(iter(table.values()))):
         return _standalone(traces.notice("There is nothing to show in this range."))
     return _standalone(exhibit_chart(exhibit("bars", title, table)))
-
-
-def _check(name: str, known: Any) -> None:
-    if name not in known:
-        raise InputError(f"{name!r} is not one of {', '.join(known)}.")
 
 
 def _graph(run: Run) -> Graph:

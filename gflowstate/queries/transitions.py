@@ -110,7 +110,8 @@ def measure_histories(
     snapshot: Snapshot, given: Histories, measure: Measure, sign: int = 1
 ) -> list[Any]:
     """The place, count and value of those that have entries in range."""
-    assert snapshot.database
+    if snapshot.database is None:
+        raise InputError("Measuring transitions needs an imported run: use open_run, not read_log.")
     lists = given.lists("iterations", "counts") | {"logs": getattr(given, measure.field).tolist()}
     (row,) = snapshot.database.read("queries/rank_given", sign=sign, **lists, **measure.parameters)
     return list(row["rows"])

@@ -179,29 +179,27 @@ def health(**columns):
     )
 
 
-def test_health_curves_leave_out_what_no_run_has():
-    tables = {"a": health(loss=[1000, 1]), "<b>": health(slope=[0.5, 1])}
-    figure = health_curves(tables, findings=[*FINDINGS, Finding("cycle", 1, 2, "", [])])
+def test_health_curves_leave_out_what_the_run_lacks():
+    table = health(loss=[1000, 1], slope=[0.5, 1])
+    figure = health_curves(table, "<b>", findings=[*FINDINGS, Finding("cycle", 1, 2, "", [])])
     titles = [title.text for title in figure.layout.annotations]
     assert titles == [labels.HEALTH["loss"], labels.HEALTH["slope"]]
-    assert (named(figure, "a")[0]["x"], named(figure, "a")[0]["y"]) == ([4.5, 14.5], [1000, 1])
-    assert named(figure, "&lt;b&gt;")[1]["y"] == [0.5, 1]
+    loss, slope = named(figure, "&lt;b&gt;")
+    assert (loss["x"], loss["y"], slope["y"]) == ([4.5, 14.5], [1000, 1], [0.5, 1])
     assert (figure.layout.yaxis.type, figure.layout.yaxis2.type) == ("log", "linear")
     assert [line.x0 for line in figure.layout.shapes] == [5, 99, 5, 99]
 
 
 def test_health_axes_do_not_zoom_into_rounding_noise():
     table = health(log_z=[4.4, 4.4 + 1e-9], d_variance=[1e-30, 1e-14], reward=[1e-20, 3e-20])
-    layout = health_curves({"a": table}).layout
+    layout = health_curves(table, "a").layout
     assert layout.yaxis.type == "linear" and layout.yaxis.range[1] >= 0.01
     assert layout.yaxis2.range[0] < 4.36 and layout.yaxis2.range[1] > 4.44
     assert layout.yaxis3.range is None
 
 
 def test_the_learned_log_z_is_drawn_even_without_an_estimate():
-    figure = health_curves(
-        {"a": health(**{"metrics.log_z": [1, 2], "size": [3, 4]})}, on_policy=True
-    )
+    figure = health_curves(health(**{"metrics.log_z": [1, 2], "size": [3, 4]}), "a", on_policy=True)
     assert [title.text for title in figure.layout.annotations] == [
         labels.HEALTH["log_z"],
         "Mean size",
@@ -239,7 +237,7 @@ def test_nothing_to_show_gives_a_valid_figure_without_points():
     for figure in (
         bump_chart(RANKS[:0], SAMPLES[:0], (0, 0)),
         heatmap.transition_heatmap(nothing, no_cells, Scale(0, 1), ""),
-        health_curves({"a": health()[:0]}),
+        health_curves(health()[:0], "a"),
     ):
         assert not figure.data and sent(figure)["layout"]["meta"]["notice"]
     for figure in (

@@ -5,6 +5,7 @@ import pytest
 from nbclient import NotebookClient
 
 from gflowstate import GFlowStateError, plots
+from gflowstate.queries.compare import compare
 from tests.support import ROOT
 from tests.support.strings import exact_strings
 from tests.support.sweeps import hostile_log
@@ -35,6 +36,17 @@ def test_plots_show_the_tables_numbers(strings):
     assert strings.best(1)["state"][0] in front.text
     with pytest.raises(GFlowStateError, match="needs an imported run"):
         plots.heatmap(strings)
+    with pytest.raises(GFlowStateError, match="needs an imported run"):
+        compare(strings, strings).transitions()
+
+
+@pytest.mark.parametrize("name", ["selected", "samples", "validation", "x", "rank"])
+def test_a_metric_sizes_the_scatter_whatever_its_name(logged, name):
+    records = exact_strings(range(3), 5)
+    run = logged([r | {"metrics": {"plain": n, name: n}} for n, r in enumerate(records)])
+    column = name if name in ("selected", "rank") else f"metrics.{name}"
+    found, plain = (plots.scatter(run, metric).data for metric in (column, "plain"))
+    assert len(found) == len(plain) and list(found[1].marker.size) == list(plain[1].marker.size)
 
 
 def test_hover_texts_stay_text(logged, tmp_path):

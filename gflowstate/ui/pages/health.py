@@ -131,8 +131,8 @@ def _curves(scene: Scene, table: pd.DataFrame, diagnosis: Diagnosis | None) -> N
         widgets.download_csv("health", lambda: table)
     warnings = [OFF_POLICY if on_policy is False else "", metrics.reward_notice(snapshot)]
     widgets.say(" ".join(warnings), "text")
-    tables = {scene.settings.run: metrics.drawable(snapshot, table)}
-    figure = health_curves(tables, 4, diagnosis.findings if diagnosis else (), on_policy)
+    drawable, findings = metrics.drawable(snapshot, table), diagnosis.findings if diagnosis else ()
+    figure = health_curves(drawable, scene.settings.run, 4, findings, on_policy)
     components.mount("plot", "health", figure)
     notes = [metrics.missing(snapshot, name) for name in ("loss", "correlation", "coverage")]
     if len(custom_metrics(table)) > DRAWN_METRICS:

@@ -12,8 +12,8 @@ from gflowstate.analysis.balance import final_span
 from gflowstate.analysis.projection import FIT_OBJECTS
 from gflowstate.plots.hexagon_map import hexagon_map
 from gflowstate.plots.labels import condition_label, label, meaning
-from gflowstate.plots.object_scatter import object_scatter
-from gflowstate.plots.plane import DRAWN_POINTS, Plane
+from gflowstate.plots.object_scatter import object_scatter, scatter_table
+from gflowstate.plots.plane import DRAWN_POINTS
 from gflowstate.plots.traces import notice
 from gflowstate.queries import projections
 from gflowstate.queries.derived import binned
@@ -55,7 +55,7 @@ def show(scene: Scene) -> None:
             hint = "For a run that has grown much since its projection was fitted."
             st.button("Fit again", on_click=lambda: projections.forget(snapshot), help=hint)
         if settings.scatter:
-            widgets.download_csv("projection", lambda: _scatter_table(scene, metric, placed))
+            widgets.download_csv("projection", lambda: _scatter_table(scene, metric))
         else:
             widgets.download_csv("bins", lambda: _bins(scene, metric))
 
@@ -126,13 +126,14 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
     reason = EMPTY_RANGE if scene.samples.empty else metrics.missing(snapshot, metric)
     if reason or np.isnan(placed.xy).all():
         return to_json(notice(reason or "No object has usable features.")), []
-    grid = binned(snapshot, settings.across, scene.neighbours)[0]
-    plane = Plane(grid, placed.map.method, snapshot.environment.axes())
-    objects = _objects(scene, placed, metric if settings.scatter else None).dropna(subset="x")
-    selected, zoom, notes = objects[objects["selected"]], None, []
+    columns, plane = scene.columns, scene.run.plane(settings.across, scene.neighbours)
+    places = pd.DataFrame({"key": columns.objects, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
+    chosen = columns.samples["object"].to_numpy()[scene.selected if selection else []]
+    selected, zoom, notes = places[statistics.marked(chosen, len(places))].dropna(), None, []
     if settings.scatter:
+        objects = scatter_table(places, columns, scene.span, metric).dropna(subset="x")
         objects["validation"] &= settings.validation
-        figure = object_scatter(objects, metric, plane, scene.span, settings.tinted)
+        figure = object_scatter(objects, metric, plane, scene.span, settings.tinted, selected)
         if (total := objects["iteration"].count()) > DRAWN_POINTS:
             notes.append(f"Drawing {DRAWN_POINTS:,} of {total:,} objects.")
     else:
@@ -145,23 +146,6 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
     return to_json(figure), notes
 
 
-def _objects(scene: Scene, placed: Projection, size_by: str | None) -> pd.DataFrame:
-    """Row i is object i. With `size_by`, it has the scatter's columns too."""
-    columns, samples = scene.columns, scene.samples
-    table = pd.DataFrame({"key": columns.objects, "x": placed.xy[:, 0], "y": placed.xy[:, 1]})
-    selected = scene.selected if scene.settings.selection else None
-    chosen = columns.samples["object"].to_numpy()[[] if selected is None else selected]
-    table["selected"] = np.bincount(chosen, minlength=len(table)) > 0
-    if size_by:
-        sampled, first = samples["object"].to_numpy(), np.full(len(table), np.nan)
-        np.fmin.at(first, sampled, samples["iteration"].to_numpy(np.float64))
-        table["samples"], table["iteration"] = np.bincount(sampled, minlength=len(table)), first
-        table[size_by] = statistics.mean(sampled, samples[size_by], len(table))
-        table["validation"] = table.index.isin(columns.validation["object"])
-    return table
-
-
-def _scatter_table(scene: Scene, metric: str, placed: Projection) -> pd.DataFrame:
-    table = _objects(scene, placed, metric).drop(columns=["key", "selected"])
-    table.insert(0, "state", scene.run.projection(scene.neighbours)["state"])
+def _scatter_table(scene: Scene, metric: str) -> pd.DataFrame:
+    table = scatter_table(scene.run.projection(scene.neighbours), scene.columns, scene.span, metric)
     return table[table["validation"] | (table["samples"] > 0)]

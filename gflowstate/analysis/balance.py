@@ -120,9 +120,15 @@ def levelled(columns: Columns) -> pd.DataFrame:
         return samples
     conditions, d = samples[columns.conditions], statistics.discrepancy(samples)
     if "log_z" in columns.metrics and np.isfinite(samples["log_z"]).all():
-        kinds = samples.assign(code=condition_codes(conditions)).groupby("iteration")
+        kinds = samples.assign(code=(codes := condition_codes(conditions))).groupby("iteration")
         mixed = kinds["code"].nunique() > 1
-        if (kinds["log_z"].nunique() > 1)[mixed].all() and samples["log_z"].nunique() > 1:
+        # Only a batch with several conditions shows whether it does. Else an estimate is safer.
+        is_needed = mixed.any() or SAMPLES_PER_GROUP * (codes.max() + 1) > len(codes)
+        if (
+            is_needed
+            and (kinds["log_z"].nunique() > 1)[mixed].all()
+            and samples["log_z"].nunique() > 1
+        ):
             return samples.assign(log_pf=samples["log_pf"] + samples["log_z"])
     level, order = np.zeros(len(d)), np.argsort(columns.iteration, kind="stable")
     for rows in np.array_split(order, np.clip(len(d) // LEVEL_SAMPLES, 1, 10)):

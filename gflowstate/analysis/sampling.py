@@ -1,5 +1,6 @@
 """Whether samples follow their logged probabilities, which every figure that counts them needs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +31,13 @@ class Sampling:
 
 
 def is_discrete(columns: Columns, transitions: Ints, continuous: bool) -> Mask:
+    return are_discrete(columns, columns.ends(transitions), continuous)
+
+
+def are_discrete(columns: Columns, ends: Iterable[Ints], continuous: bool) -> Mask:
     """Steps between states that hold long decimals have densities, not probabilities."""
     pattern = r"\d\.\d" if continuous else r"\d\.\d{3}"
-    texts = map(columns.text_column, columns.ends(transitions))
+    texts = map(columns.text_column, ends)
     found = (pc.match_substring_regex(text, pattern) for text in texts)
     return ~np.asarray(pc.or_(*(matches.fill_null(False) for matches in found)), bool)
 

@@ -373,3 +373,21 @@ def test_finding_a_motif_late_is_no_regression(logged, flags):
     stuck = exact_strings(range(120), bias=lambda text, c: -30 * (text[-2:] + c == "BAD"), bonus=0)
     learning = exact_strings(range(120, 150), bonus=1.5)
     assert "regression" not in kinds(logged([r | flags for r in stuck + learning]))
+
+
+def test_a_log_z_that_ignores_the_condition_of_its_batch_is_not_its_level(logged):
+    records = []
+    for beta in (1, 2, 3):
+        for record in exact_strings(range(beta, 90, 3), 6, seed=beta, power=beta):
+            own = {"condition": {"beta": beta}, "metrics": {"log_z": record["iteration"] / 1e3}}
+            records.append(record | own | {"log_reward": beta * record["log_reward"]})
+    assert (verdict(run := logged(records)), kinds(run)) == ("converged", [])
+
+
+@pytest.mark.parametrize(("text", "expected"), [("{}", ["suspect_log"]), ("{}.1234", [])])
+def test_positive_totals_are_suspect_unless_they_are_densities(logged, text, expected):
+    totals = [
+        {"total_log_pf": 1 + n % 7, "total_log_pb": 0, "log_reward": n % 7} for n in range(99)
+    ]
+    run = logged([walk(["", text.format(n % 7)], n, **own) for n, own in enumerate(totals)])
+    assert [kind for kind in kinds(run) if kind == "suspect_log"] == expected

@@ -55,7 +55,8 @@ def _gather(subject: Subject) -> tuple[list[Finding], Evidence | None]:
     samples = subject.samples.sort_values("iteration", kind="stable")
     continuous = bool(subject.describer.precisions)
     findings, sound = log_checks.check_samples(subject.columns, samples, continuous)
-    evidence = Evidence(**vars(replace(subject, samples=samples[sound])))
+    piled = samples[pile] if (pile := log_checks.pile(samples)).any() else None
+    evidence = Evidence(**vars(replace(subject, samples=samples[sound], piled=piled)))
     return findings, evidence if sound.any() else None
 
 
@@ -71,7 +72,7 @@ def _without_consequences(evidence: Evidence, modes: list[exploration.Mode]) -> 
     found += policy.blocked_actions(evidence)
     if mismatch or any(one.is_widespread for one in wrong_sums):
         return found
-    uneven = convergence.findings(evidence)
+    uneven = [*convergence.findings(evidence), *rewards.wasted(evidence)]
     if any(one.kind in CAUSES for one in uneven):
         return found + uneven
     collapses = list(exploration.collapses(evidence, modes))
@@ -105,6 +106,8 @@ def _verdict(evidence: Evidence, findings: list[Finding]) -> tuple[str, str]:
         if evidence.spread < 0.05
         else f"to within a factor of about {times(evidence.spread)}"
     )
+    if worthless := len(evidence.worthless):
+        closeness += f", apart from the samples with a reward of 0 ({worthless:,})"
     return "converged", (
         f"{evidence.during}, the policy's probabilities follow the rewards {closeness}. That holds "
         "for what it has sampled: a log cannot show modes that were never found."

@@ -42,6 +42,8 @@ class Subject:
     points: Callable[[], Floats]
     """The leading principal components of each object's features."""
     anatomy: Callable[[], Anatomy]
+    piled: pd.DataFrame | None = None
+    """Samples that are left out for their reward alone. They still show how samples were drawn."""
 
 
 class Evidence(Subject):
@@ -82,13 +84,23 @@ class Evidence(Subject):
         return np.arange(len(self.d))[self.final][np.isfinite(self.d[self.final])]
 
     @cached_property
+    def worthless(self) -> Ints:
+        """The rows of the final window that the policy can reach, although their reward is 0."""
+        samples, start = self.samples.iloc[self.final], int(self.final.start)
+        is_zero = statistics.floats(samples["log_reward"]) == -np.inf
+        return start + np.flatnonzero(is_zero & np.isfinite(statistics.log_flow(samples)))
+
+    @cached_property
     def undecidable(self) -> str:
         """Why d says nothing about this run; empty if it does."""
         for name in ("log_pf", "log_pb"):
             if self.columns.samples[name].isna().all():
                 return f"the log has no {name}"
         if len(self.judged) < FEWEST_SAMPLES:
-            if self.columns.conditions and len(self.iteration) >= FEWEST_SAMPLES:
+            if len(self.worthless) >= FEWEST_SAMPLES:
+                return f"fewer than {FEWEST_SAMPLES} recent samples have a reward above 0"
+            own = statistics.discrepancy(self.columns.samples.iloc[self.numbers(self.final)])
+            if np.isfinite(own).sum() >= FEWEST_SAMPLES and self.columns.conditions:
                 return "too few samples share a condition, and no log_z metric gives its level"
             return f"fewer than {FEWEST_SAMPLES} samples have known probabilities and rewards"
         if self.variation.hidden:
@@ -143,7 +155,9 @@ class Evidence(Subject):
 
     def steps_of(self, rows: Any, budget: int = STEP_BUDGET) -> SampleSteps:
         """Of as many of the last of these rows as the budget allows."""
-        samples = self.samples.iloc[rows]
+        return self._last_steps(self.samples.iloc[rows], budget)
+
+    def _last_steps(self, samples: pd.DataFrame, budget: int) -> SampleSteps:
         behind = samples["step_count"].to_numpy()[::-1].cumsum()
         kept = max(FEWEST_SAMPLES, int(np.searchsorted(behind, budget, side="right")))
         return SampleSteps(self.columns, samples.iloc[-kept:])
@@ -159,7 +173,12 @@ class Evidence(Subject):
 
     @cached_property
     def sampling(self) -> sampling.Sampling:
-        return sampling.judge(self.late_steps, self.continuous)
+        steps = self.late_steps
+        if self.piled is not None:
+            late = self.piled[self.piled["iteration"] >= steps.samples["iteration"].iloc[0]]
+            drawn = pd.concat([steps.samples, late]).sort_values(["iteration", "sample"])
+            steps = self._last_steps(drawn, STEP_BUDGET)
+        return sampling.judge(steps, self.continuous)
 
     @cached_property
     def is_sparse(self) -> bool:

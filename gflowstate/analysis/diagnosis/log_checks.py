@@ -63,7 +63,14 @@ def check_samples(
         is_fatal=False,
     )
     positive, stand_in = (np.zeros(columns.size("samples"), bool) for _ in range(2))
-    for logs in (columns.steps.log_pf, columns.steps.log_pb):
+    for name in ("log_pf", "log_pb"):
+        logs, totals = getattr(columns.steps, name), columns.samples[name].to_numpy()
+        if len(rows := np.flatnonzero((totals > POSITIVE_LOG) & (totals < np.inf))):
+            rows = np.setdiff1d(
+                rows, columns.owner[np.isfinite(logs)]
+            )  # known steps are judged below
+            ends = (columns.array("samples", end)[rows] for end in ("source", "key"))
+            positive[rows[sampling.are_discrete(columns, ends, continuous)]] = True
         rows = np.flatnonzero((logs > POSITIVE_LOG) & (logs < np.inf))
         # A density may exceed 1, but is not a whole number as a placeholder is.
         is_wrong = sampling.is_discrete(columns, columns.steps.transition[rows], continuous)
@@ -84,8 +91,8 @@ def check_samples(
     )
     report(
         "suspect_log",
-        pile := _pile(samples),
-        f"pile up at one log reward ({samples['log_reward'][pile].min():.6g}), far below all others",
+        piled := pile(samples),
+        f"pile up at one log reward ({samples['log_reward'][piled].min():.6g}), far below all others",
         "They are probably invalid or clipped. Mask the actions that lead there, or raise the floor.",
     )
     report(
@@ -104,7 +111,7 @@ def check_samples(
     return findings, sound
 
 
-def _pile(samples: pd.DataFrame) -> Mask:
+def pile(samples: pd.DataFrame) -> Mask:
     logs = samples["log_reward"].where(samples["log_reward"] > -np.inf)  # a reward of 0 is valid
     at_floor = logs == logs.min()
     many = at_floor.sum() >= max(PILE_SAMPLES, PILE_SHARE * len(samples))

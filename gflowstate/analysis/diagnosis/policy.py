@@ -28,7 +28,8 @@ def off_policy(evidence: Evidence) -> Iterator[Finding]:
     late = np.arange(len(evidence.samples))[-len(evidence.late_steps.samples) :]
     more: dict[str, Any] = {}
     if found.table is None:
-        late = late[evidence.samples["on_policy"].iloc[late].eq(False)]
+        flagged = late[evidence.samples["on_policy"].iloc[late].eq(False)]
+        late = flagged if len(flagged) else late  # all of them may have been left out
         fact = f"{percent(found.flagged)} of the recent samples are logged as not on-policy."
     else:
         worst = found.table.iloc[0]

@@ -1,4 +1,4 @@
-"""Rewards that vary for one object, or that contradict the validation set."""
+"""Rewards that vary for one object, contradict the validation set, or are 0."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gflowstate.analysis import statistics
-from gflowstate.analysis.diagnosis.evidence import Evidence
+from gflowstate.analysis.diagnosis.evidence import FEWEST_SAMPLES, Evidence
 from gflowstate.analysis.diagnosis.finding import Finding, exhibit, percent, quoted
 from gflowstate.analysis.statistics import Floats
 
@@ -17,6 +17,9 @@ MISMATCH_SHARE = 0.05
 EXACT_NATS = 0.002
 EXACT_SHARE = 0.3
 """Where this share of rewards agree exactly, those that do not are not noise."""
+ZERO_NATS = 3.0
+"""A reward of 0 agrees with the lowest of all, if that is a floor so far below the highest."""
+WASTED_SHARE = 0.2
 DRAWN = 300
 
 
@@ -57,6 +60,32 @@ def varying(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
+def wasted(evidence: Evidence) -> Iterator[Finding]:
+    """d is infinite where the reward is 0, so no other check sees those samples."""
+    rows, flow = evidence.worthless, statistics.log_flow(evidence.samples)
+    if len(rows) and evidence.sampling.on_policy is False:
+        # Exploration may have led there. Only those count that the policy treats as rewarded.
+        judged = evidence.judged
+        rows = rows[flow[rows] > np.quantile(flow[judged], 0.1) - 1] if len(judged) else rows[:0]
+    share = len(rows) / len(flow[evidence.final])
+    if share <= WASTED_SHARE or len(rows) < FEWEST_SAMPLES:
+        return
+    message = (
+        f"{evidence.during}, {percent(share)} of the samples have a reward of 0, which a perfect "
+        "sampler never draws. Mask the actions that lead there, or give the loss a small reward "
+        "for them and train longer."
+    )
+    shares = statistics.mean(evidence.window, evidence.d == np.inf, len(evidence.edges) - 1)
+    yield evidence.finding(
+        "unconverged",
+        rows,
+        message,
+        value=share,
+        states=evidence.texts(evidence.objects[rows]),
+        exhibit=evidence.curve("Share with a reward of 0", {"share": shares}, WASTED_SHARE),
+    )
+
+
 def listed_log_rewards(evidence: Evidence) -> Floats:
     """The validation set's, for every object, and moved to the log's scale if both have objects."""
     validation, listed = evidence.columns.validation, np.full(len(evidence.columns.objects), np.nan)
@@ -83,17 +112,19 @@ def mismatch(evidence: Evidence) -> Iterator[Finding]:
     rows = rows[~np.isnan(listed[evidence.objects[rows]]) & ~np.isnan(logged[rows])]
     if not len(rows):
         return
-    # A reward of 0 is compared as one that is far below the others.
     pair = np.stack([logged[rows], listed[evidence.objects[rows]]])
-    lowest = pair[np.isfinite(pair)].min(initial=0)
+    finite, known = np.isfinite(pair).all(axis=0), pair[np.isfinite(pair)]
+    lowest = min(known.min(), known.max() - ZERO_NATS, 0) if len(known) else 0
     pair = np.nan_to_num(pair, neginf=lowest, posinf=-lowest)
     gap = pair[0] - pair[1]
-    exact = np.abs(gap) < EXACT_NATS
-    if exact.mean() < EXACT_SHARE:
-        gap -= np.median(gap)
-        exact = np.abs(gap) < EXACT_NATS
+
+    def is_inexact() -> bool:
+        return bool(finite.any() and (np.abs(gap[finite]) < EXACT_NATS).mean() < EXACT_SHARE)
+
+    if is_inexact():  # a constant factor leaves the target as it is, and 0 as 0
+        gap[finite] -= np.median(gap[finite])
     wrong = np.abs(gap) > MISMATCH_NATS
-    if variation.noise and exact.mean() < EXACT_SHARE:
+    if variation.noise and is_inexact():
         group, objects = pd.factorize(evidence.objects[rows])
         size, counts = len(objects), np.bincount(group)
         # Noise may leave either the mean reward or the mean log reward right.

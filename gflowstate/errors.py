@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Collection
+from numbers import Real
+from typing import Any
 
 
 class GFlowStateError(Exception):
@@ -23,6 +25,13 @@ class RunNotFoundError(GFlowStateError, LookupError):
 def check_choice(name: str, value: object, known: Collection[str]) -> None:
     if value not in known:
         raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+
+
+def checked_count(name: str, value: Any) -> int:
+    """As an int, also if it was written like 1e3."""
+    if not isinstance(value, Real) or not float(value).is_integer() or float(value) < 1:
+        raise InputError(f"{name} must be at least 1, and a whole number, not {value!r}.")
+    return int(float(value))
 
 
 def shorten(text: str, length: int = 60) -> str:

@@ -1,6 +1,7 @@
 """A run as DataFrames, by the methods that need its columns alone."""
 
 import logging
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from gflowstate.analysis.hexagons import ACROSS
 from gflowstate.analysis.projection import Method
 from gflowstate.analysis.statistics import Ints
 from gflowstate.database.catalogue import RunInfo
-from gflowstate.errors import InputError, check_choice, printable
+from gflowstate.errors import InputError, check_choice, checked_count, printable
 from gflowstate.ingest import reading
 from gflowstate.ingest.choices import Request
 from gflowstate.ingest.readers.formats import ColumnNames
@@ -134,7 +135,10 @@ class LoggedRun:
         columns = self.snapshot().columns
         chosen = columns.in_range(columns.span(iterations))
         if samples is not None:
-            chosen &= trajectories.among(np.atleast_1d(samples), len(chosen))
+            numbers = np.atleast_1d(list(samples) if isinstance(samples, Set) else samples)
+            if numbers.dtype.kind not in "iuf":
+                raise InputError("samples takes the samples' numbers, as in the column `sample`.")
+            chosen &= trajectories.among(numbers, len(chosen))
         rows, steps = columns.step_rows(np.flatnonzero(chosen)), columns.steps
         sample = columns.owner[rows].astype(np.int64)
         source, target = map(columns.text_column, columns.ends(steps.transition[rows]))
@@ -190,8 +194,7 @@ class LoggedRun:
         snapshot = self.snapshot()
         columns = snapshot.columns
         check_metric(columns, metric)
-        if top < 1:
-            raise InputError("top must be at least 1.")
+        top = checked_count("top", top)
         samples = columns.within(columns.span(iterations))
         objects = samples["object"].to_numpy()
         lines = similar_objects(snapshot)[objects] if grouped else objects
@@ -240,8 +243,7 @@ class LoggedRun:
         Example:
             >>> run.best(10, diverse=True)
         """
-        if k is not None and k < 1:
-            raise InputError("k must be at least 1.")
+        k = None if k is None else checked_count("k", k)
         snapshot = self.snapshot()
         table = objects.candidates(
             snapshot, snapshot.columns.span(iterations), metric, lowest, where
@@ -329,8 +331,7 @@ class LoggedRun:
         Example:
             >>> run.health(window=100)[["last", "ess"]]
         """
-        if window is not None and window < 1:
-            raise InputError("window must be at least 1.")
+        window = None if window is None else checked_count("window", window)
         snapshot = self.snapshot()
         columns, span = snapshot.columns, snapshot.columns.span(iterations)
         bin_of = derived.health_bins(snapshot)
@@ -375,8 +376,7 @@ class LoggedRun:
         Example:
             >>> run.parts(limit=5)
         """
-        if limit < 1:
-            raise InputError("limit must be at least 1.")
+        limit = checked_count("limit", limit)
         snapshot = self.snapshot()
         span = snapshot.columns.span(iterations)
         return parts.part_table(
@@ -486,8 +486,7 @@ class LoggedRun:
         Example:
             >>> run.curves()[["samples", "modes", "top_reward"]]
         """
-        if size is not None and size < 1:
-            raise InputError("size must be at least 1.")
+        size = None if size is None else checked_count("size", size)
         figures = self._figures(iterations, definitions)
         return figures.curves(size or window_size([len(figures.samples)]))
 

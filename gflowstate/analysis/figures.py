@@ -10,7 +10,7 @@ import pandas as pd
 from gflowstate.analysis import objects, pareto, statistics
 from gflowstate.analysis.columns import Columns
 from gflowstate.analysis.statistics import Floats, Ints
-from gflowstate.errors import InputError
+from gflowstate.errors import InputError, checked_count
 
 MOST_TOP = 1_000
 WINDOWS, MOST_WINDOWS, FEWEST_WINDOWS = 50, 400, 4
@@ -55,8 +55,10 @@ class Definitions:
     def __post_init__(self) -> None:
         names = [self.objectives] if isinstance(self.objectives, str) else self.objectives
         object.__setattr__(self, "objectives", tuple(names))
-        object.__setattr__(self, "reference", tuple(self.reference))
-        if not 1 <= self.k <= MOST_TOP:
+        point = [self.reference] * len(names) if np.ndim(self.reference) == 0 else self.reference
+        object.__setattr__(self, "reference", tuple(point))
+        object.__setattr__(self, "k", checked_count("k", self.k))
+        if self.k > MOST_TOP:
             raise InputError(f"k must be 1 to {MOST_TOP:,}.")
         if self.distance is not None and self.threshold is None:
             raise InputError("Modes at a distance also need a reward threshold.")

@@ -1,6 +1,6 @@
 """A run's best objects, with what the environment says of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,12 @@ def candidates(
         ("objects", span, metric, lowest),
         lambda: objects.object_table(columns, columns.within(span), metric, lowest),
     )
-    for name, (low, high) in (where or {}).items():
+    for name, bounds in (where or {}).items():
+        if not isinstance(bounds, Sized) or len(bounds) != 2:
+            raise InputError(
+                f"where takes a pair such as (0.5, None) for {name!r}, not {bounds!r}."
+            )
+        low, high = bounds
         if name not in (numbers := list(table.columns.drop("object"))):
             raise InputError(f"where takes {', '.join(numbers)}, not {name!r}.")
         low, high = -np.inf if low is None else low, np.inf if high is None else high

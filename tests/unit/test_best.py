@@ -12,7 +12,7 @@ from gflowstate import GFlowStateError
 from gflowstate.analysis import pareto
 from gflowstate.environments import registry
 from gflowstate.environments.guarded import GuardedEnvironment
-from tests.support import runs
+from tests.support import runs, walk
 
 
 @cache
@@ -117,3 +117,21 @@ def test_the_front_and_its_volume(width):
         assert pareto.front(points, lowest).tolist() == [False, *unbeaten]
     cubes = sum(any((p >= c).all() for p in points) for c in product(range(1, 6), repeat=width))
     assert pareto.hypervolume(points, np.zeros(width)) == pytest.approx(cubes)
+
+
+def test_arguments_as_people_write_them_work_or_say_why_not(logged):
+    run = logged(
+        [walk("s" + "abc"[n % 3], n, reward=1 + n % 3, metrics={"q": 2}) for n in range(9)]
+    )
+    assert len(run.best(2.0)) == 2 and run.summary(k=1e2)["top_reward"][0] == 2
+    assert run.summary(objectives=["reward", "q"], reference=1)["hypervolume"][0] == 2
+    assert run.steps({1, 2})["sample"].tolist() == [1, 2] and run.steps([]).empty
+    for call in (
+        lambda: run.steps(run.samples()["reward"] > 2),
+        lambda: run.best(where={"q": 0.5}),
+        lambda: run.ranking(top=None),
+        lambda: run.parts(2.5),
+        lambda: run.curves(size="9"),
+    ):
+        with pytest.raises(GFlowStateError):
+            call()

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
@@ -191,7 +192,7 @@ def cypher(
     from gflowstate.queries import console, examples
     from gflowstate.run import open_run
 
-    given = _values(param, "--param")
+    given = _values(param, "--param", texts=["run"])
     database = connect()
     names = [info.name for info in list_runs(database) if info.readable]
     if run is None and (only := given.get("run", names[0] if len(names) == 1 else None)) in names:
@@ -412,10 +413,10 @@ def _pairs(given: list[str] | None, option: str) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or [])
 
 
-def _values(given: list[str] | None, option: str) -> dict[str, Any]:
-    """As JSON where they are that. A run's name stays text."""
+def _values(given: list[str] | None, option: str, texts: Collection[str] = ()) -> dict[str, Any]:
+    """As JSON where they are that, except for the names in `texts`."""
     values: dict[str, Any] = _pairs(given, option)
-    for name in values.keys() - {"run"}:
+    for name in values.keys() - texts:
         with suppress(ValueError):
             values[name] = json.loads(values[name])
     return values

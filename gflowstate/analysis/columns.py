@@ -20,6 +20,8 @@ NONE = -1
 """The target of a stop, and the action of a step that has no label."""
 METRIC, CONDITION = "metric:", "condition:"
 """Prefixes of the further columns that hold custom metrics, and a condition's named numbers."""
+WRITTEN = "written_key"
+"""Where a validation object or rollout has taken another text, this column has its own."""
 POOLED_LABELS = 3
 
 KEY, NUMBER, TEXT = pa.int32(), pa.float64(), pa.large_string()
@@ -280,7 +282,8 @@ class Columns:
 
     def _public_names(self, table: str) -> dict[str, str]:
         """A custom metric keeps its name, unless a built-in column has it."""
-        stored = [name for name in self.tables[table].column_names if name != "packed_features"]
+        hidden = ("packed_features", WRITTEN)
+        stored = [name for name in self.tables[table].column_names if name not in hidden]
         names = {name: name.replace(":", ".", name.startswith(CONDITION)) for name in stored}
         taken = RESERVED.union(names.values())
         for column in stored:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from gflowstate.analysis.columns import CONDITION, METRIC, NONE, NUMBER, TEXT, Columns
 from gflowstate.analysis.statistics import Ints, marked, ranges
 from gflowstate.ingest.numbering import LoggedSteps, Numbering
-from gflowstate.logger.records import Record
+from gflowstate.logger.records import WRITER_FIELDS, Record
 
 BATCH_WEIGHT = 200_000
 """A state weighs 1. Other content weighs in by the memory that it takes as a Python object."""
@@ -46,9 +46,13 @@ def read_columns(
     numbering, config, environment = Numbering(base), dict(base.config), None
     batch: dict[str | None, list[Record]] = defaultdict(list)
     weight, most = 0.0, BATCH_WEIGHT
-    for writer, records in files:
+    for file, records in files:
+        writer, places = file, dict[str, int]()
         for record in records:
             if (kind := record.get("kind")) == "header":
+                # Files that were joined, and exports, have a header for each of their writers.
+                place = places.setdefault(repr(list(map(record.get, WRITER_FIELDS))), len(places))
+                writer = f"{file} {place}" if place else file
                 environment = environment or record.get("environment")
                 config |= record.get("config", {})
                 continue

@@ -13,6 +13,7 @@ from gflowstate.analysis.columns import CONDITION, METRIC, Columns
 from gflowstate.analysis.statistics import Ints, batches
 from gflowstate.database.catalogue import RunInfo
 from gflowstate.errors import InputError
+from gflowstate.ingest.matching import unmatched
 from gflowstate.logger import logger
 from gflowstate.logger.records import Record
 from gflowstate.progress import Progress, silent
@@ -26,17 +27,25 @@ def export_run(info: RunInfo, columns: Columns, out: Path, progress: Progress = 
         raise InputError(f"{out} already exists.")
     if out.resolve().is_relative_to(info.source):
         raise InputError(f"{out} is in the run's own log folder, where it would be imported again.")
+    columns = unmatched(columns)
     draft = out.with_name(f".{out.name}.part")
     try:
         with gzip.open(draft, "wb", 6) if out.suffix.lower() == ".gz" else draft.open("wb") as file:
             header = logger.header(info.environment, columns.config or None)
-            file.write(logger.line(header | {"condition": columns.condition_metric}))
+            writers = columns.array("samples", "writer_number")
+            own = {"condition": columns.condition_metric, "rank": int(writers[0])}
+            file.write(logger.line(header | own))
             file.writelines(map(logger.line, _objects(columns, "validation")))
-            every = np.arange(info.samples)
+            starts = 1 + np.flatnonzero(np.diff(writers))
             weights = 1 + columns.step_counts + columns.array("samples", "feature_count")
-            for samples in batches(every, weights, BATCH_VALUES):
-                file.writelines(map(logger.line, _samples(columns, samples)))
-                progress("Exporting", (samples[-1] + 1) / info.samples)
+            for stretch in np.split(np.arange(info.samples), starts):
+                if stretch[0]:  # writers' policies may differ, so the diagnosis keeps them apart
+                    file.write(
+                        logger.line(logger.header(None) | {"rank": int(writers[stretch[0]])})
+                    )
+                for samples in batches(stretch, weights[stretch], BATCH_VALUES):
+                    file.writelines(map(logger.line, _samples(columns, samples)))
+                    progress("Exporting", (samples[-1] + 1) / info.samples)
             file.writelines(map(logger.line, _objects(columns, "rollouts")))
         draft.replace(out)
     finally:

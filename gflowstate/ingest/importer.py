@@ -52,6 +52,8 @@ def import_runs(
             locks.enter_context(catalogue.locked(database, name))
             old = catalogue.require_run(database, name)
             given = [Path(request.validation)] if request.validation else []
+            if request.columns and not given:
+                raise InputError("--column names a file's columns. Give the log, or --validation.")
             formats.check_columns(request.columns or {}, given)
             plans = [Plan(name, old.source, None, old, {})]
         # All is read and checked before anything is written.
@@ -81,8 +83,9 @@ def _plans(
 ) -> list[Plan]:
     """With each run's name locked."""
     named = catalogue.find_run(database, name)
-    if named and named.source == str(source):
-        name = Choices.of(named).family
+    only = None
+    if named and named.source == str(source) and Choices.of(named).family != name:
+        only, name = name, Choices.of(named).family
     held: set[str] = set()
     needed = {name}
     while needed - held:
@@ -94,7 +97,7 @@ def _plans(
         family.sort(key=lambda run: (len(run.name), run.name))
         taken = {run.name for run in runs}
         free = (other for other in reading.run_names(name) if other not in taken)
-        plans = plan(source, request, [run.check_format() for run in family], free, memory)
+        plans = plan(source, request, [run.check_format() for run in family], free, memory, only)
         needed = {each.name for each in plans}
     return [replace(each, family=name) for each in plans]
 

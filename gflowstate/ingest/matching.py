@@ -6,22 +6,38 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gflowstate.analysis.columns import KEY, Columns, stacked
+from gflowstate.analysis.columns import KEY, WRITTEN, Columns, stacked
 from gflowstate.analysis.statistics import Ints, marked
 from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.progress import Progress
 
+MATCHED = ("validation", "rollouts")
 BATCH_OBJECTS = 2_000
 OBSERVED_OBJECTS = 1_000
 TOLERANCE = 1e-6
 """Between log rewards; it passes what single precision does to a number."""
 
 
+def unmatched(columns: Columns) -> Columns:
+    """With the objects' texts as they were written."""
+    tables = dict(columns.tables)
+    for name in MATCHED:
+        if WRITTEN in (table := tables[name]).column_names:
+            keys = pc.coalesce(table[WRITTEN], table["key"])
+            tables[name] = _with_keys(table.drop_columns(WRITTEN), keys)
+    return replace(columns, tables=tables)
+
+
+def _with_keys(table: pa.Table, keys: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index("key"), "key", keys)
+
+
 def matched(
     columns: Columns, environment: str | None, progress: Progress, notes: list[str]
 ) -> Columns:
-    """Unsampled spellings of one object take the text of the first of them."""
+    """Of `unmatched` columns. Unsampled spellings of one object take the text of the first."""
     sampled = pd.unique(columns.array("samples", "key"))
     if environment in (None, "text") or len(columns.objects) == len(sampled):
         return columns
@@ -40,10 +56,11 @@ def matched(
     key_of[objects] = objects[np.unique(groups, return_index=True)[1]][groups]
     key_of[sampled] = sampled
     tables = {**columns.tables, "canonical": known}
-    for name in ("validation", "rollouts"):
-        place = tables[name].column_names.index("key")
-        keys = pa.array(key_of[columns.array(name, "key")])
-        tables[name] = tables[name].set_column(place, "key", keys)
+    for name in MATCHED:
+        written = columns.array(name, "key")
+        if not (same := key_of[written] == written).all():
+            table = _with_keys(tables[name], pa.array(key_of[written]))
+            tables[name] = table.append_column(WRITTEN, pa.array(written, mask=same))
     return replace(columns, tables=tables)
 
 

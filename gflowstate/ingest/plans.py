@@ -1,6 +1,6 @@
 """Decides which of a log's files go to which run, and whether that run can be added to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,9 @@ from gflowstate.ingest.readers import formats
 from gflowstate.ingest.readers.base import Position
 from gflowstate.ingest.source import Visit, continues
 from gflowstate.ingest.survey import LogFile, stamp
+
+Located = Mapping[str, Mapping[str, Position]]
+"""By run, its positions under the names that their files have now."""
 
 
 @dataclass
@@ -44,6 +47,8 @@ class Plan:
     is_latest: bool = True
     family: str | None = None
     """The name of the folder's first run."""
+    is_other_log: bool = False
+    """Whether `old` has choices that were made for a log of which no file is left."""
 
 
 def plan(
@@ -52,8 +57,12 @@ def plan(
     family: Sequence[RunInfo],
     free_names: Iterator[str],
     memory: Memory,
+    only: str | None = None,
 ) -> list[Plan]:
-    """One for each experiment. `family` are the runs that the name's earlier imports made."""
+    """One for each experiment. `family` are the runs that the name's earlier imports made.
+
+    If the user named a later one of them, `only` that may be replaced by another experiment.
+    """
     notes: list[str] = []
     files, merge = _files(path, request, family, memory, notes)
     moved = [run for run in family if run.source != str(path)]
@@ -80,19 +89,26 @@ def plan(
         _require_files(family[0], found, path)
     plans = []
     for part, old in zip(parts, olds, strict=True):
-        if old is None and left and request.replace:
-            old = left.pop(0)
+        if old is None and request.replace:
+            old = next((run for run in left if only in (None, run.name)), None)
+            left = [run for run in left if run is not old]
         positions = None
         if old and not request.replace:
-            _require_files(old, found, path)
-            positions = {file: at for file, at in found[old.name].items() if file in part}
             choices = Choices.of(old)
+            # Without --merge, the subfolders that it pooled are still there, but are not read.
+            unpooled = find_files(path, [], merge=True) if choices.merge and not merge else {}
+            _require_files(old, found, path, unpooled)
+            positions = {file: at for file, at in found[old.name].items() if file in part}
             if len(positions) < len(positions_of(old)):
                 positions = None  # it has files that are known by now to belong elsewhere
             elif choices.updated(request).columns != choices.columns:
                 positions = None
         name = old.name if old else next(free_names)
-        plans.append(Plan(name, str(path), part, old, positions, is_latest=part is parts[-1]))
+        is_other = bool(old and request.replace and _is_other_log(old, found, files))
+        is_latest = part is parts[-1]
+        plans.append(
+            Plan(name, str(path), part, old, positions, is_latest=is_latest, is_other_log=is_other)
+        )
     plans[-1].notes.extend(notes)
     plans[-1].notes.extend(
         f"The run {run.name!r} is left as it is, though this log no longer has an experiment for "
@@ -128,18 +144,27 @@ def _located(run: RunInfo, files: Files) -> dict[str, Position]:
     return found
 
 
-def _holds(run: RunInfo, found: Mapping[str, Mapping[str, Position]], files: Files) -> bool:
+def _continuing(run: RunInfo, found: Located, files: Files) -> Iterator[bool]:
+    columns = Choices.of(run).columns
+    return (continues(files[name].path, at, columns) for name, at in found[run.name].items())
+
+
+def _is_other_log(run: RunInfo, found: Located, files: Files) -> bool:
+    """Finding out reads a table twice, so it is only done for a run that has something at stake."""
+    matters = run.choices == "{}" or bool(Choices.of(run).config)
+    return matters and not any(_continuing(run, found, files))
+
+
+def _holds(run: RunInfo, found: Located, files: Files) -> bool:
     """Whether the files hold all that the run has, so that they are its log in another place."""
-    positions, columns = found[run.name], Choices.of(run).columns
-    return 0 < len(positions_of(run)) == len(positions) and all(
-        continues(files[name].path, position, columns) for name, position in positions.items()
-    )
+    is_located = 0 < len(positions_of(run)) == len(found[run.name])
+    return is_located and all(_continuing(run, found, files))
 
 
-def _require_files(run: RunInfo, found: Mapping[str, Mapping[str, Position]], path: Path) -> None:
+def _require_files(run: RunInfo, found: Located, path: Path, spared: Collection[str] = ()) -> None:
     located = list(found[run.name].values())
     for name, position in positions_of(run).items():
-        if position not in located:
+        if position not in located and name not in spared:
             raise InputError(
                 f"{path}: {name} was imported and is gone. Put it back, or use --replace to "
                 f"import {run.name!r} anew from the files that are there."

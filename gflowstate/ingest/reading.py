@@ -55,21 +55,29 @@ def read(
     notes = list(plan.notes)
     if plan.old and not plan.is_latest:
         request = replace(request, config={})  # it describes what was run last
-    choices = _inherited(plan, earlier, request).updated(request)
-    choices = replace(choices, family=plan.family or choices.family)
+    inherited = _inherited(plan, earlier, request)
+    choices = replace(inherited.updated(request), family=plan.family or inherited.family)
     sets = _given_set(plan, choices, request, notes)
+    if plan.files is None:  # the log was not read by these names
+        choices = replace(choices, columns=inherited.columns)
     if earlier and plan.positions is not None:
         base = earlier
     else:
-        base = Stored(RunInfo(plan.name), Columns())
-        if earlier:
-            sets[:0] = validation_files.sets_of(earlier.columns, choices.validation)
-        choices = replace(choices, validation=())
+        start, files = Columns(), choices.validation[:0]
+        kept = matching.unmatched(earlier.columns if earlier else start)
+        for old in validation_files.sets_of(kept, choices.validation)[::-1]:
+            if old.path:
+                sets.insert(0, old)
+            elif not (request.replace and request.validation):
+                # An upgraded run's rows may be an earlier log's, so this log's come later, and count.
+                start, files = validation_files.with_set(start, files, old)
+        base, choices = Stored(RunInfo(plan.name), start), replace(choices, validation=files)
     try:
         columns, cursors, named = _with_log(plan, base, choices, memory, progress, notes)
     except CompletedError as error:
         anew = replace(plan, positions=None, notes=[*plan.notes, f"{error} It was read anew."])
         return read(anew, earlier, request, memory, progress)
+    columns = matching.unmatched(columns)
     for new in sets:
         columns, files = validation_files.with_set(columns, choices.validation, new)
         choices = replace(choices, validation=files)
@@ -106,7 +114,10 @@ def _inherited(plan: Plan, earlier: Stored | None, request: Request) -> Choices:
         # Which rows came from a file was not kept, so all outlast --replace, and no file replaces them.
         whole = ValidationFile("", "", 0, earlier.columns.size("validation"))
         choices = replace(choices, validation=(whole,))
-    if plan.old is None or (request.replace and info.source != plan.source):
+    if info.choices == "{}" and plan.is_other_log:
+        # Nor was it kept whether the user chose the environment, so the new log's own comes first.
+        choices = replace(choices, environment=None)
+    if plan.old is None or plan.is_other_log:
         # Settings describe one experiment.
         choices = replace(choices, config={})
     if request.replace and info.source != plan.source:
@@ -124,9 +135,7 @@ def _given_set(
     digest = validation_files.digest_of(file, choices.columns)
     place = validation_files.place(file, plan.source)
     known = (place, digest) in [(old.path, old.digest) for old in choices.validation[-1:]]
-    # Another environment may match the file's own texts otherwise, and the rows have lost them.
-    same_environment = plan.old and request.environment in (None, plan.old.environment)
-    if known and same_environment and plan.positions is not None:
+    if known and plan.positions is not None:
         return []
     return [validation_files.read_set(file, plan.source, digest, choices.columns, notes)]
 

@@ -154,6 +154,8 @@ def _trajectory(record: Record) -> None:
         record[field] = _labels(values) if field == "actions" else _numbers(field, values)
     if isinstance(condition := record.get("condition"), str):
         _texts("condition", [condition])
+    elif isinstance(condition, int | float):
+        record["condition"] = _named_numbers("condition", {"condition": condition})
     elif condition is not None:
         if not isinstance(condition, Mapping):
             raise FieldError("condition", 'must be a text, or named numbers such as {"beta": 32}')

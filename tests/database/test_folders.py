@@ -155,18 +155,32 @@ def test_a_corrected_validation_file_replaces_only_itself(tmp_path, name):
     assert validation(name) == {"own": 9, "a": 5, "d": 4}
 
 
-def test_an_upgraded_run_keeps_its_logs_objects_when_its_file_is_given_again(
-    database, tmp_path, name
-):
+@pytest.fixture
+def listed(database, tmp_path, name):
+    """A file that the run had as its validation set when 0.2.0 stored it, beside the log's own."""
     table = saved(tmp_path, "set.csv", 'state,reward\n"[1, 1]",3\n')
     thaw(database, 2, name, source=str(LOG))
     node = "MATCH (r {name: $run}) WHERE r.cursors IS NOT NULL"
     (stored,) = cypher(database, f"{node} RETURN r.cursors AS cursors", run=name)
     cursors = json.loads(stored["cursors"]) | {EARLIER_VALIDATION: digest_of(table, {})}
     cypher(database, f"{node} SET r.cursors = $cursors", run=name, cursors=json.dumps(cursors))
+    return table
+
+
+def test_an_upgraded_run_keeps_its_logs_objects_when_its_file_is_given_again(listed, name):
     for _ in range(2):
-        import_run(LOG, name, validation=table)
+        import_run(LOG, name, validation=listed)
         assert validation(name) == {"[0, 0]": 1, "[0, 1]": 2, "[1, 0]": 2, "[1, 1]": 3}
+
+
+def test_what_replaces_an_upgraded_run_comes_before_what_it_had(listed, tmp_path, name):
+    header = {"kind": "header", "format": 2, "environment": "text"}
+    own = {"kind": "validation", "state": "[0, 0]", "reward": 7}
+    log = write_log(tmp_path / "log.jsonl", [header, own, walk("sa")])
+    assert import_run(log, name, replace=True).run.environment == "text"
+    assert validation(name) == {"[0, 0]": 7, "[0, 1]": 2, "[1, 0]": 2, "[1, 1]": 3}
+    import_run(log, name, replace=True, validation=listed)
+    assert validation(name) == {"[0, 0]": 7, "[1, 1]": 3}
 
 
 def test_corrected_features_move_a_validation_object(tmp_path, name):
@@ -225,3 +239,67 @@ def test_the_command_takes_several_paths_and_options_that_last(load, tmp_path, n
     for columns in (snapshot.columns, load(tmp_path / "out.jsonl").snapshot().columns):
         assert (columns.config, columns.conditions) == ({"lr": 0.5, "loss": "tb"}, ["beta"])
         assert columns.samples["beta"].tolist() == [2, 4]
+
+
+def test_replace_overwrites_only_the_run_that_is_named(tmp_path, name):
+    files = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    writer(files[0], 0, 10, [0], reward=1)
+    writer(files[1], 20, 30, [0], reward=2)
+    import_run(tmp_path, name)
+    for file in files:
+        file.unlink()
+    writer(tmp_path / "c.jsonl", 40, 50, [0], reward=3)
+    import_run(tmp_path, f"{name}-2", replace=True)
+    assert (rewards(name), rewards(f"{name}-2")) == ([1], [3])
+
+
+def test_no_merge_leaves_out_a_subfolder_that_was_pooled(tmp_path, name):
+    writer(tmp_path / "a.jsonl", 0, 10, [0], reward=1)
+    writer(tmp_path / "evaluation" / "b.jsonl", 0, 10, [0], reward=2)
+    assert added(tmp_path, name, merge=True) == {"": 2}
+    import_run(tmp_path, name, merge=False)
+    assert rewards(name) == [1]
+
+
+def test_settings_stay_with_the_log_that_they_were_given_for(tmp_path, name):
+    def log(rate):
+        header = {"kind": "header", "format": 2, "config": {"lr": rate}}
+        return write_log(tmp_path / "log.jsonl", [header, walk("sa")])
+
+    cli("import", log(1), "--run", name, "--config", "lr=5", "--config", "run=3")
+    import_run(log(1), name, replace=True)
+    assert open_run(name).config == {"lr": 5, "run": 3}
+    import_run(log(2), name, replace=True)
+    assert open_run(name).config == {"lr": 2}
+
+
+def test_a_validation_files_column_names_do_not_change_how_the_log_is_read(tmp_path, name):
+    log = write_log(tmp_path / "log.jsonl", [walk("sa", reward=1) | {"score": 50}])
+    import_run(log, name)
+    with pytest.raises(GFlowStateError, match="Give the log, or --validation"):
+        import_run(None, name, columns={"reward": "score"})
+    table = saved(tmp_path, "set.csv", "state,score\na,7\n")
+    import_run(None, name, validation=table, columns={"reward": "score"})
+    import_run(write_log(log, [walk("sb", reward=2) | {"score": 60}], "a"), name)
+    assert (rewards(name), validation(name)) == ([1, 2], {"a": 7})
+
+
+def test_another_environment_matches_the_texts_as_they_were_written(load, tmp_path, name):
+    written = {"[0, 1]": 1, "(0, 1)": 9, "(1, 0)": 3}
+    rows = [{"kind": "validation", "state": text, "reward": r} for text, r in written.items()]
+    log = write_log(
+        tmp_path / "log.jsonl", [rows[0], *(walk(["[0, 0]", x]) for x in ("[0, 1]", "[1, 0]"))]
+    )
+    import_run(
+        log, name, environment="grid", validation=write_log(tmp_path / "set.jsonl", rows[1:])
+    )
+    import_run(log, name, replace=True)
+    assert validation(name) == {"[0, 1]": 9, "[1, 0]": 3}
+    snapshot = open_run(name).snapshot()
+    assert list(open_run(name).validation()) == ["state", "reward", "log_reward"]
+    export_run(snapshot.info, snapshot.columns, tmp_path / "out.jsonl")
+    assert validation(load(tmp_path / "out.jsonl", environment="text").name) == written
+    import_run(None, name, environment="text")
+    assert validation(name) == written
+    import_run(None, name, environment="grid")
+    assert validation(name) == {"[0, 1]": 9, "[1, 0]": 3}

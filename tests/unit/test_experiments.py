@@ -10,6 +10,7 @@ import pytest
 
 from gflowstate import GFlowStateError, Logger, read_log
 from gflowstate.ingest import experiments
+from gflowstate.ingest.export import export_run
 from gflowstate.ingest.folders import find_files, named
 from gflowstate.ingest.readers import content
 from gflowstate.ingest.survey import LogFile
@@ -170,3 +171,12 @@ def test_a_follower_compares_a_growing_file_only_now_and_then(tmp_path, monkeypa
     monkeypatch.setattr("gflowstate.ingest.source.RECHECK_SECONDS", 0)
     with pytest.raises(GFlowStateError, match="has changed since"):
         poll()
+
+
+def test_an_export_keeps_writers_apart(tmp_path):
+    for rank in range(3):
+        writer(tmp_path / "log" / f"rank{rank}" / "a.jsonl", 0, 10, range(rank + 1))
+    snapshot = read_log(tmp_path / "log").snapshot()
+    export_run(snapshot.info, snapshot.columns, tmp_path / "out.jsonl")
+    for columns in (snapshot.columns, read_log(tmp_path / "out.jsonl").snapshot().columns):
+        assert columns.samples["writer_number"].tolist() == [0, 1, 1, 2, 2, 2]

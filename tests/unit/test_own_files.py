@@ -320,3 +320,9 @@ def test_json_lines_with_other_names_are_read_beside_other_tools_files(tmp_path)
     pd.DataFrame({"step": [1], "loss": [2]}).to_parquet(tmp_path / "metrics.parquet")
     (tmp_path / "state.db").write_text("not ours")
     assert read_log(tmp_path, columns={"states": "path"}).samples()["state"].tolist() == ["a"]
+
+
+def test_a_condition_may_be_one_number_as_in_a_table(tmp_path):
+    table = saved(tmp_path, "log.csv", "state,reward,condition\na,1,32\n")
+    for log in (table, write_log(tmp_path / "log.jsonl", [walk("sa", condition=32)])):
+        assert read_log(log).samples()["condition.condition"].tolist() == [32]

@@ -49,9 +49,16 @@ def named(paths: Sequence[Path], run: str | None) -> list[tuple[Path, str | None
 
 
 def find_files(
-    path: Path, notes: list[str], excluded: Collection[Path] = (), merge: bool = False
+    path: Path,
+    notes: list[str],
+    excluded: Collection[Path] = (),
+    merge: bool = False,
+    waits: bool = False,
 ) -> dict[str, Path]:
-    """By names that stay the same when a file is gzipped, or the folder is moved."""
+    """By names that stay the same when a file is gzipped, or the folder is moved.
+
+    One who `waits` for a log does not take what may be its validation set for it.
+    """
     if not path.is_dir():
         return {unzipped(path).name: path}
     files = _own_files(path, notes, excluded)
@@ -60,7 +67,7 @@ def find_files(
     }
     if others:
         files = [file for file in files if not LogFile(file).is_foreign]
-    elif not files:
+    elif not files and (not waits or ending(path) in formats.PARQUET):
         files = _listed(path, excluded, tables=True)
     names = ", ".join(folder.relative_to(path).as_posix() for folder in list(others)[:5])
     if merge or (not files and len(others) == 1):

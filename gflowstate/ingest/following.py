@@ -40,7 +40,8 @@ class Follower:
 
     def poll(self) -> list[Summary]:
         """A summary for each run of which there is news, with the notes that are new."""
-        files = find_files(self._path, [], merge=True).values() if self._path.exists() else []
+        found = find_files(self._path, [], merge=True, waits=True) if self._path.exists() else {}
+        files = found.values()
         given = [Path(self._request.validation)] if self._request.validation else []
         stamps = [(file, stamp(file)) for file in (*files, *given) if file.exists()]
         seen = stamps, time.monotonic() // RECHECK_SECONDS

@@ -151,7 +151,10 @@ def _continuing(run: RunInfo, found: Located, files: Files) -> Iterator[bool]:
 
 def _is_other_log(run: RunInfo, found: Located, files: Files) -> bool:
     """Finding out reads a table twice, so it is only done for a run that has something at stake."""
-    matters = run.choices == "{}" or bool(Choices.of(run).config)
+    choices = Choices.of(run)
+    matters = (
+        run.choices == "{}" or bool(choices.config) or not all(f.path for f in choices.validation)
+    )
     return matters and not any(_continuing(run, found, files))
 
 

@@ -56,6 +56,10 @@ def read(
     if plan.old and not plan.is_latest:
         request = replace(request, config={})  # it describes what was run last
     inherited = _inherited(plan, earlier, request)
+    if plan.is_other_log and plan.old and (given := Choices.of(plan.old).config):
+        notes.append(
+            f"The log has changed, so the earlier --config of {', '.join(given)} is dropped."
+        )
     choices = replace(inherited.updated(request), family=plan.family or inherited.family)
     sets = _given_set(plan, choices, request, notes)
     if plan.files is None:  # the log was not read by these names
@@ -63,21 +67,19 @@ def read(
     if earlier and plan.positions is not None:
         base = earlier
     else:
-        start, files = Columns(), choices.validation[:0]
-        kept = matching.unmatched(earlier.columns if earlier else start)
-        for old in validation_files.sets_of(kept, choices.validation)[::-1]:
-            if old.path:
-                sets.insert(0, old)
-            elif not (request.replace and request.validation):
-                # An upgraded run's rows may be an earlier log's, so this log's come later, and count.
-                start, files = validation_files.with_set(start, files, old)
-        base, choices = Stored(RunInfo(plan.name), start), replace(choices, validation=files)
+        base = Stored(RunInfo(plan.name), Columns())
+        if earlier:
+            kept = matching.unmatched(earlier.columns)
+            sets[:0] = validation_files.sets_of(kept, choices.validation)
+        choices = replace(choices, validation=())
     try:
         columns, cursors, named = _with_log(plan, base, choices, memory, progress, notes)
     except CompletedError as error:
         anew = replace(plan, positions=None, notes=[*plan.notes, f"{error} It was read anew."])
         return read(anew, earlier, request, memory, progress)
     columns = matching.unmatched(columns)
+    if plan.is_other_log:  # an upgraded run's rows may be its earlier log's
+        sets = [one if one.path else validation_files.without(one, columns) for one in sets]
     for new in sets:
         columns, files = validation_files.with_set(columns, choices.validation, new)
         choices = replace(choices, validation=files)

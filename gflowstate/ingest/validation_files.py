@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gflowstate.analysis.columns import Columns, stacked
 from gflowstate.ingest.choices import ValidationFile
@@ -57,6 +58,13 @@ def place(file: Path, log: str) -> str:
 def sets_of(columns: Columns, files: tuple[ValidationFile, ...]) -> list[ValidationSet]:
     table = columns.tables["validation"]
     return [ValidationSet(f.path, f.digest, table[f.start : f.end], columns) for f in files]
+
+
+def without(old: ValidationSet, columns: Columns) -> ValidationSet:
+    """Less the objects that these columns list."""
+    listed = columns.text_column(columns.array("validation", "key"))
+    is_listed = pc.is_in(old.columns.text_column(old.rows["key"]), listed.combine_chunks())
+    return replace(old, rows=old.rows.filter(pc.invert(is_listed)))
 
 
 def with_set(

@@ -89,6 +89,14 @@ def test_a_follower_meets_a_second_experiment(tmp_path, name):
         follower.poll()
 
 
+def test_a_follower_waits_beside_a_validation_set(tmp_path, name):
+    pd.DataFrame({"state": ["v"], "reward": [1]}).to_parquet(tmp_path / "set.parquet")
+    follower = Follower(tmp_path, name, Request())
+    assert follower.poll() == []
+    writer(tmp_path / "a.jsonl", 0, 10)
+    assert [summary.added for summary in follower.poll()] == [3]
+
+
 def test_a_removed_file_or_an_edit_in_the_middle_is_noticed(tmp_path, name):
     log = write_log(tmp_path / "a.jsonl", [walk("sa", reward=x) for x in (1, 2, 3)])
     other = write_log(tmp_path / "b.jsonl", [walk("sb", reward=4)])
@@ -178,9 +186,9 @@ def test_what_replaces_an_upgraded_run_comes_before_what_it_had(listed, tmp_path
     own = {"kind": "validation", "state": "[0, 0]", "reward": 7}
     log = write_log(tmp_path / "log.jsonl", [header, own, walk("sa")])
     assert import_run(log, name, replace=True).run.environment == "text"
-    assert validation(name) == {"[0, 0]": 7, "[0, 1]": 2, "[1, 0]": 2, "[1, 1]": 3}
-    import_run(log, name, replace=True, validation=listed)
-    assert validation(name) == {"[0, 0]": 7, "[1, 1]": 3}
+    for _ in range(2):
+        assert validation(name) == {"[0, 0]": 7, "[0, 1]": 2, "[1, 0]": 2, "[1, 1]": 3}
+        import_run(log, name, replace=True, validation=listed)
 
 
 def test_corrected_features_move_a_validation_object(tmp_path, name):
@@ -269,7 +277,7 @@ def test_settings_stay_with_the_log_that_they_were_given_for(tmp_path, name):
     cli("import", log(1), "--run", name, "--config", "lr=5", "--config", "run=3")
     import_run(log(1), name, replace=True)
     assert open_run(name).config == {"lr": 5, "run": 3}
-    import_run(log(2), name, replace=True)
+    assert "--config of lr, run is dropped" in import_run(log(2), name, replace=True).notes[0]
     assert open_run(name).config == {"lr": 2}
 
 

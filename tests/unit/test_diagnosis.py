@@ -384,7 +384,7 @@ def test_a_log_z_that_ignores_the_condition_of_its_batch_is_not_its_level(logged
     assert (verdict(run := logged(records)), kinds(run)) == ("converged", [])
 
 
-@pytest.mark.parametrize(("text", "expected"), [("{}", ["suspect_log"]), ("{}.1234", [])])
+@pytest.mark.parametrize(("text", "expected"), [("{}", ["suspect_log"]), ("{}.1", [])])
 def test_positive_totals_are_suspect_unless_they_are_densities(logged, text, expected):
     totals = [
         {"total_log_pf": 1 + n % 7, "total_log_pb": 0, "log_reward": n % 7} for n in range(99)

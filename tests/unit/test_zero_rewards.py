@@ -82,3 +82,17 @@ def test_a_pile_at_a_floor_does_not_make_the_rest_look_off_policy(logged):
         records.append(walk(states, n // 16, reward=("AAA" in word) + 1e-10, **steps))
     run = logged(records)
     assert "suspect_log" in set(warnings(run)["kind"]) and run.diagnosis().on_policy
+
+
+def test_a_reward_that_is_sometimes_0_is_noise(logged):
+    rng = random.Random(1)
+    assert warnings(logged(sampled(lambda _: 1, lambda _: float(rng.random() < 0.6)))).empty
+
+
+@pytest.mark.parametrize("conditions", ["", "ab"])
+def test_exploration_that_totals_cannot_show_is_no_fault(logged, conditions):
+    records = sampled(lambda word: has_ab(word) + 1e-6, lambda word: 1e-8 * has_ab(word), 0.5)
+    for n, record in enumerate(records):
+        record |= {"total_log_pf": record.pop("log_pf")[0], "total_log_pb": record.pop("log_pb")[0]}
+        record |= {"condition": conditions[n % 2]} if conditions else {}
+    assert logged(records).summary()["verdict"][0] == "converged"

@@ -70,7 +70,7 @@ def check_samples(
                 rows, columns.owner[np.isfinite(logs)]
             )  # known steps are judged below
             ends = (columns.array("samples", end)[rows] for end in ("source", "key"))
-            positive[rows[sampling.are_discrete(columns, ends, continuous)]] = True
+            positive[rows[sampling.are_discrete(columns, ends, continuous=True)]] = True
         rows = np.flatnonzero((logs > POSITIVE_LOG) & (logs < np.inf))
         # A density may exceed 1, but is not a whole number as a placeholder is.
         is_wrong = sampling.is_discrete(columns, columns.steps.transition[rows], continuous)

@@ -17,7 +17,7 @@ MISMATCH_SHARE = 0.05
 EXACT_NATS = 0.002
 EXACT_SHARE = 0.3
 """Where this share of rewards agree exactly, those that do not are not noise."""
-ZERO_NATS = 3.0
+ZERO_NATS = 2.0
 """A reward of 0 agrees with the lowest of all, if that is a floor so far below the highest."""
 WASTED_SHARE = 0.2
 DRAWN = 300
@@ -62,12 +62,16 @@ def varying(evidence: Evidence) -> Iterator[Finding]:
 
 def wasted(evidence: Evidence) -> Iterator[Finding]:
     """d is infinite where the reward is 0, so no other check sees those samples."""
-    rows, flow = evidence.worthless, statistics.log_flow(evidence.samples)
-    if len(rows) and evidence.sampling.on_policy is False:
+    rows, judged, objects = evidence.worthless, evidence.judged, evidence.objects
+    if not len(rows):
+        return
+    # Where an object also earns rewards, a 0 is noise.
+    rows = rows[~np.isin(objects[rows], objects[np.isfinite(evidence.samples["log_reward"])])]
+    if len(judged) and not evidence.sampling.on_policy:
         # Exploration may have led there. Only those count that the policy treats as rewarded.
-        judged = evidence.judged
-        rows = rows[flow[rows] > np.quantile(flow[judged], 0.1) - 1] if len(judged) else rows[:0]
-    share = len(rows) / len(flow[evidence.final])
+        flow = statistics.log_flow(evidence.columns.samples)[evidence.numbers(slice(None))]
+        rows = rows[flow[rows] > np.quantile(flow[judged], 0.1) - 1]
+    share = len(rows) / len(objects[evidence.final])
     if share <= WASTED_SHARE or len(rows) < FEWEST_SAMPLES:
         return
     message = (

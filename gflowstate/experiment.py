@@ -30,9 +30,11 @@ from gflowstate.queries.digests import Digest, Member, Wanted
 from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run, open_run
 
+UNEQUAL = 1.25
+
 
 def open_runs(*patterns: str, ignore: Collection[str] = ()) -> "Experiment":
-    """Imported runs, as they are now.
+    """Imported runs. Each table keeps the values that it had when it was first asked for.
 
     Args:
         patterns: Names, or patterns with `*`, `?` and `[...]`; by default all runs.
@@ -115,10 +117,7 @@ class Experiment:
     @classmethod
     def of(cls, runs: Iterable[LoggedRun], ignore: Collection[str] = ()) -> "Experiment":
         """From runs that are already open."""
-        held = [LoggedRun(run.snapshot()) for run in runs]
-        return cls.grouped(
-            [Member(r.info, r.snapshot, r.snapshot().database) for r in held], ignore
-        )
+        return cls.grouped([Member.of(run.snapshot()) for run in runs], ignore)
 
     @classmethod
     def stored(
@@ -314,8 +313,7 @@ class Experiment:
     def _at_equal_samples(self, definitions: dict[str, Any]) -> tuple[pd.DataFrame, int]:
         """A longer run would else find more modes merely by being longer."""
         summary = self.summary(**definitions).set_index("run")
-        values, samples = summary[list(FIGURES)].copy(), int(summary["samples"].min())
-        values.loc[summary["on_policy"].eq(False), ["ess", "elbo", "log_z"]] = np.nan
+        values, samples = summary, int(summary["samples"].min())
         if summary["samples"].max() > samples:
             curves = self.run_curves(**definitions)
             runs = curves["samples"].value_counts()
@@ -323,7 +321,11 @@ class Experiment:
                 samples = int(common.max())
             then = curves[curves["samples"] == samples].set_index("run")
             values = values.assign(**{n: then[n] for n in FIGURES if FIGURES[n].so_far})
-        return values, samples
+            # Few samples miss the rare large weights, and so read a higher ess and a lower log Z.
+            if summary["final_samples"].max() > UNEQUAL * summary["final_samples"].min():
+                last = curves.drop_duplicates("run", keep="last").set_index("run")
+                values = values.assign(ess=last["ess"], log_z=last["log_z"])
+        return seeds.of_policies(values)[list(FIGURES)], samples
 
     def _read(self, wanted: Wanted) -> dict[str, Digest]:
         new = [name for name in self.members if (name, wanted) not in self._digests]

@@ -42,6 +42,10 @@ FIGURES = {
 }
 
 
+ROUNDING = 1e-6
+"""In single precision, a reward of 0.7 is a little less than that."""
+
+
 @dataclass(frozen=True)
 class Definitions:
     """The choices that papers make differently. `LoggedRun.summary` describes them."""
@@ -102,7 +106,7 @@ def arrivals(samples: pd.DataFrame, threshold: float | None) -> Ints:
     """The row in which each object is first sampled, with at least this reward if one is given."""
     rows = np.arange(len(samples))
     if threshold is not None and threshold > 0:
-        rows = rows[statistics.reward_order(samples) >= np.log(threshold)]
+        rows = rows[statistics.reward_order(samples) >= np.log(threshold) - ROUNDING]
     return rows[~pd.Index(samples["object"].to_numpy()[rows]).duplicated()]
 
 

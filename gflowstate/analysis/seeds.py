@@ -109,6 +109,12 @@ def contrast(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def of_policies(summary: pd.DataFrame) -> pd.DataFrame:
+    """Without the figures of off-policy runs that hold only on-policy."""
+    is_off = summary["on_policy"].eq(False)
+    return summary.assign(**{name: summary[name].mask(is_off) for name in ("ess", "elbo", "log_z")})
+
+
 def better(figures: pd.DataFrame) -> "pd.Series[Any]":
     """For a contrast of FIGURES: "a", "b", or None if neither is."""
     signs = np.sign(figures["difference"]) * [FIGURES[name].better for name in figures.index]

@@ -11,6 +11,7 @@ from zlib import crc32
 from gflowstate.environments import exact, number_lists, svg
 from gflowstate.environments.base import Environment
 
+WHOLE = re.compile(r"\[(-?\d+)\.0\]")
 BRACKETED = re.compile(r"\[[^\[\]]*\]")
 TOKEN = re.compile(rf"\[{BRACKETED.pattern}\]|{BRACKETED.pattern}|.", re.DOTALL)
 """Logs of format 1 put a second pair of brackets around a token such as `[C]`."""
@@ -93,10 +94,11 @@ class Sequences(Environment):
         return self._speller.spell(list(map(exact.text, tokens)))
 
     def canonical(self, text: str) -> str:
-        """A list of token numbers, such as `[1, 3, -1]`, is the sequence `13`."""
+        """A list of token numbers, such as `[1, 3, -1]`, is the sequence `13`, as is `[1.0][3.0]`."""
         numbers = number_lists.flat(text)
         if numbers and len(numbers) > 1:
             return Speller(self.padding).spell(numbers)
+        text = WHOLE.sub(lambda found: found[1] if len(found[1]) == 1 else f"[{found[1]}]", text)
         return "".join(t[1:-1] if t.startswith("[[") else t for t in _split(text))
 
     def tokens(self, text: str) -> list[str]:

@@ -66,6 +66,7 @@ def by_group(summary: pd.DataFrame) -> pd.DataFrame:
     def verdicts(values: "pd.Series[str]") -> str:
         return ", ".join(f"{n} {verdict}" for verdict, n in values.value_counts().items())
 
+    summary = seeds.of_policies(summary)
     figures = {name: (name, spread) for name in FIGURES if summary[name].notna().any()}
     groups = summary.groupby("group", sort=False)
     return groups.agg(runs=("run", "size"), verdict=("verdict", verdicts), **figures).reset_index()

@@ -87,13 +87,13 @@ class Comparison:
         """The objects that only one run sampled, best first.
 
         Columns:
-            run, state, reward, log_reward, samples, first_seen.
+            run, state, reward, log_reward, samples, first_seen, side (`a` or `b`).
 
         Example:
             >>> compare(run, run, (0, 1_000)).exclusive_objects()
         """
         found = []
-        for (snapshot, span), (other, other_span) in permutations(self._sides.values()):
+        for (side, (snapshot, span)), (_, (other, other_span)) in permutations(self._sides.items()):
             samples = self._counted(snapshot, span)
             theirs = other.columns.texts_of(self._counted(other, other_span)["key"].unique())
             own = samples[~samples["key"].isin(snapshot.columns.find(theirs))]
@@ -107,7 +107,7 @@ class Comparison:
                 "run": snapshot.info.name,
                 "state": snapshot.columns.object_series(table.index),
             }
-            found.append(pd.DataFrame(named).join(table.reset_index(drop=True)))
+            found.append(pd.DataFrame(named).join(table.reset_index(drop=True)).assign(side=side))
         order = ["log_reward", "samples"]
         return pd.concat(found).sort_values(order, ascending=False, ignore_index=True)
 

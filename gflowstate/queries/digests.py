@@ -23,7 +23,7 @@ from gflowstate.progress import Progress, silent
 from gflowstate.queries.figures import Figures
 from gflowstate.queries.snapshot import Snapshot
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when a figure or the diagnosis changes, so that stored digests are made again."""
 ACTIONS = 500
 ACTION_SAMPLES = 20_000
@@ -41,6 +41,13 @@ class Member:
     info: RunInfo
     load: Callable[[], Snapshot]
     database: Database | None = None
+    """Where its digests are kept."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Member":
+        """A merged graph shares its run's number, and must not share its digests."""
+        database = None if snapshot.columns.pooled else snapshot.database
+        return cls(snapshot.info, lambda: snapshot, database)
 
     @property
     def environment(self) -> str:
@@ -73,7 +80,7 @@ def read(members: Sequence[Member], wanted: Wanted, progress: Progress = silent)
     found = []
     for place, member in enumerate(members):
         data, stamp = stored.get(member.info.graph, b""), wanted.stamp(member.info)
-        if data.startswith(stamp):
+        if member.database and data.startswith(stamp):
             found.append(json.loads(data.removeprefix(stamp)))
         else:
             progress("Summarising runs", place / len(members))
@@ -85,7 +92,7 @@ def read(members: Sequence[Member], wanted: Wanted, progress: Progress = silent)
 def prepare(snapshot: Snapshot, progress: Progress) -> None:
     """Store the digests that comparing a run with others of its length will ask for."""
     if snapshot.info.steps <= PREPARED_STEPS:
-        member = Member(snapshot.info, lambda: snapshot, snapshot.database)
+        member = Member.of(snapshot)
         size = window_size([snapshot.info.samples])
         for wanted in (Wanted("summary"), Wanted("final"), Wanted("curves", size=size)):
             with suppress(GFlowStateError):  # the import itself has succeeded
@@ -102,10 +109,10 @@ def _make(snapshot: Snapshot, wanted: Wanted) -> Digest:
 
     text = snapshot.remember(wanted, compute)
     # Without its environment a run reads differently, and that must not outlast the cause.
-    if snapshot.database and "load" not in snapshot.environment.errors:
+    if (database := Member.of(snapshot).database) and "load" not in snapshot.environment.errors:
         with suppress(DatabaseError):  # this user may only read
             data = wanted.stamp(snapshot.info) + text.encode()
-            blocks.put(snapshot.database, snapshot.info.graph, wanted.block, data)
+            blocks.put(database, snapshot.info.graph, wanted.block, data)
     return dict(json.loads(text))
 
 

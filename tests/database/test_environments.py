@@ -179,9 +179,9 @@ def test_comparing_two_runs(load):
     a, b = run(["[9, 0]"] * 3 + ["[0, 9]"], 0.9), run(["[9, 0]"] * 2 + ["[9, 9]"] * 6, 0.2)
     pair = compare(a, b)
     assert sorted(pair.bins()["difference"]) == [-0.75, 0.25, 0.5]
-    assert pair.exclusive_objects()[["run", "state", "samples"]].values.tolist() == [
-        [b.info.name, "[9, 9]", 6],
-        [a.info.name, "[0, 9]", 1],
+    assert pair.exclusive_objects()[["run", "state", "samples", "side"]].values.tolist() == [
+        [b.info.name, "[9, 9]", 6, "b"],
+        [a.info.name, "[0, 9]", 1, "a"],
     ]
     assert pair.transitions()[["target", "difference"]].values.tolist() == [
         ["[9, 0]", pytest.approx(0.7)]

@@ -72,3 +72,12 @@ def test_the_plots_that_need_the_graph(load):
     drawn = plots.history(run, "[0, 0]", "[1, 0]").data[0].y
     assert list(drawn) == pytest.approx(run.history("[0, 0]", "[1, 0]")["forward"].tolist(), 1e-2)
     assert plots.difference(compare_ends(run, run, 50)).layout.xaxis.title.text == "Coordinate 1"
+
+
+def test_a_merged_graph_and_its_run_keep_their_own_figures(load):
+    words = {"AB": 1, "BB": 2, "ABB": 6}
+    run = load([walk(["", word], reward=r) for word, r in words.items()], environment="sequence")
+    for _ in range(2):
+        merged = experiment.Experiment.of([run.coarsened(group="length")])
+        assert merged.summary()["top_reward"][0] == 4
+        assert open_runs(run.name).summary()["top_reward"][0] == 3

@@ -135,3 +135,10 @@ def test_arguments_as_people_write_them_work_or_say_why_not(logged):
     ):
         with pytest.raises(GFlowStateError):
             call()
+
+
+def test_single_precision_changes_neither_modes_nor_matches(logged):
+    listed = {"kind": "validation", "state": "1[12]", "reward": 0.7}
+    sample = walk(["", "[1.0][12.0]"], reward=0.699999988079071)
+    (row,) = logged([listed, sample], environment="sequence").summary(threshold=0.7).itertuples()
+    assert (row.modes, row.novelty) == (1, 0)

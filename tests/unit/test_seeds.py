@@ -9,6 +9,7 @@ from gflowstate import GFlowStateError, read_log, read_logs
 from gflowstate.analysis.seeds import Described, group_names
 from gflowstate.plots import tables
 from tests.support import cli, reference, runs, write_log
+from tests.support.strings import exact_strings
 from tests.support.sweeps import HOSTILE, header, hostile_log, sweep
 
 
@@ -145,3 +146,21 @@ def test_a_collapsed_run_is_better_on_nothing(tmp_path):
     said = str(experiment.contrast())
     assert said.startswith("stuck has warnings. healthy is better on ELBO")
     assert "stuck is better" not in said
+
+
+def test_a_short_run_of_the_same_policy_has_no_higher_ess(tmp_path):
+    records = exact_strings(range(400), 8, power=0, seed=3)
+    for name, own in (("long", records), ("short", records[-160:])):
+        write_log(tmp_path / f"{name}.jsonl", own)
+    experiment = read_logs(tmp_path / "*.jsonl")
+    assert experiment.summary()["ess"].nunique() == 2
+    figures = experiment.contrast().figures.set_index("figure")
+    assert figures["difference"][["ess", "log_z"]].tolist() == [0, 0]
+
+
+def test_a_groups_ess_is_that_of_its_on_policy_runs(tmp_path):
+    for seed, power in enumerate((1, 0)):
+        records = [r | {"on_policy": bool(power)} for r in exact_strings(range(20), 6, power=power)]
+        write_log(tmp_path / f"{seed}.jsonl", [header(lr=1, seed=seed), *records])
+    (row,) = tables.by_group(read_logs(tmp_path / "*.jsonl").summary()).itertuples()
+    assert (row.runs, float(row.ess)) == (2, 1)

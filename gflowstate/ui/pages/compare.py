@@ -264,7 +264,7 @@ def _pair(scene: Scene, first: str, second: str) -> None:
         components.mount("plot", "difference", difference, size="short")
     with middle:
         table = pair.a.remember(("exclusive", b.info), lambda: compare(a, b).exclusive_objects())
-        shown = table[:SHOWN_ROWS].drop(columns="log_reward")
+        shown = table[:SHOWN_ROWS].drop(columns=["log_reward", "side"])
         _titled("objects", "Objects that only one run ever sampled", table, shown)
     with right:
         table = pair.a.remember(("differing", key), pair.transitions)

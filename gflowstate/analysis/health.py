@@ -64,10 +64,12 @@ def balance_figures(
         statistics.discrepancy(columns.samples.iloc[samples["sample"]]) if columns.conditions else d
     )
     log_z = statistics.log_mean_exp(group, -d, size)
+    # A reward of 0 makes the mean of -d minus infinity. That of the others may exceed log Z.
+    is_unbounded = statistics.marked(group[d == np.inf], size)
     return {
         "d_variance": statistics.variance(group, d, size),
         "ess": balance.effective_share(group, d, size),
-        "elbo": statistics.mean(group, -own, size),
+        "elbo": np.where(is_unbounded, np.nan, statistics.mean(group, -own, size)),
         "log_z": np.full(size, np.nan) if columns.conditions else log_z,
     }
 

@@ -57,7 +57,7 @@ HEALTH = {
     "log_z": "Estimate of log Z",
     **{name: METRICS[name].label for name in CORRELATIONS},
     "slope": "Slope on log R (1 is proportional)",
-    "elbo": "ELBO, the mean of −d",
+    "elbo": "ELBO, at most log Z",
     "reward": "Mean reward",
     "log_reward": "Mean log reward",
     "top_reward": "Mean reward of the 10 best objects",

@@ -226,5 +226,7 @@ class Figures:
             return "No sample has a finite reward."
         if name == "log_z" and self.columns.conditions:
             return "Each condition has a log Z of its own."
+        if name == "elbo" and (statistics.discrepancy(self.final) == np.inf).any():
+            return "Some final samples have a reward of 0, which makes it minus infinity."
         lacking = [field for field in ("log_pf", "log_pb") if self.final[field].isna().all()]
         return f"The final samples have no {' or '.join(lacking) or 'finite probabilities'}."

@@ -96,3 +96,12 @@ def test_exploration_that_totals_cannot_show_is_no_fault(logged, conditions):
         record |= {"total_log_pf": record.pop("log_pf")[0], "total_log_pb": record.pop("log_pb")[0]}
         record |= {"condition": conditions[n % 2]} if conditions else {}
     assert logged(records).summary()["verdict"][0] == "converged"
+
+
+def test_the_elbo_never_exceeds_log_z(logged):
+    records = sampled(lambda _: 1, has_ab)
+    run = logged([r | {"reward": 1} if r["iteration"] < 50 else r for r in records])
+    table, (row,) = run.health(window=50), run.summary().itertuples()
+    assert table["elbo"][0] == pytest.approx(table["log_z"][0]) == math.log(len(WORDS))
+    assert math.isnan(table["elbo"][1]) and math.isnan(row.elbo)
+    assert "reward of 0" in row.undefined["elbo"]

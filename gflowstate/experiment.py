@@ -31,6 +31,7 @@ from gflowstate.queries.snapshot import Snapshot
 from gflowstate.run import Run, open_run
 
 UNEQUAL = 1.25
+"""Final windows count as equal in size up to this factor."""
 
 
 def open_runs(*patterns: str, ignore: Collection[str] = ()) -> "Experiment":

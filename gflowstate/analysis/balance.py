@@ -110,6 +110,18 @@ def _curves(numbers: Floats) -> Floats:
     return np.hstack(curves)
 
 
+def _log_z_gives_levels(samples: pd.DataFrame, conditions: pd.DataFrame) -> bool:
+    """Only a batch with several conditions shows it. Without one, an estimate is safer, if possible."""
+    if not np.isfinite(samples["log_z"]).all():
+        return False
+    codes = condition_codes(conditions)
+    batches = samples.assign(code=codes).groupby("iteration")
+    mixed = batches["code"].nunique() > 1
+    if not mixed.any() and SAMPLES_PER_GROUP * (codes.max() + 1) <= len(codes):
+        return False
+    return bool((batches["log_z"].nunique() > 1)[mixed].all() and samples["log_z"].nunique() > 1)
+
+
 def levelled(columns: Columns) -> pd.DataFrame:
     """The samples, with each condition's level taken off `log_pf`, since log Z differs by condition.
 
@@ -119,17 +131,8 @@ def levelled(columns: Columns) -> pd.DataFrame:
     if not columns.conditions:
         return samples
     conditions, d = samples[columns.conditions], statistics.discrepancy(samples)
-    if "log_z" in columns.metrics and np.isfinite(samples["log_z"]).all():
-        kinds = samples.assign(code=(codes := condition_codes(conditions))).groupby("iteration")
-        mixed = kinds["code"].nunique() > 1
-        # Only a batch with several conditions shows whether it does. Else an estimate is safer.
-        is_needed = mixed.any() or SAMPLES_PER_GROUP * (codes.max() + 1) > len(codes)
-        if (
-            is_needed
-            and (kinds["log_z"].nunique() > 1)[mixed].all()
-            and samples["log_z"].nunique() > 1
-        ):
-            return samples.assign(log_pf=samples["log_pf"] + samples["log_z"])
+    if "log_z" in columns.metrics and _log_z_gives_levels(samples, conditions):
+        return samples.assign(log_pf=samples["log_pf"] + samples["log_z"])
     level, order = np.zeros(len(d)), np.argsort(columns.iteration, kind="stable")
     for rows in np.array_split(order, np.clip(len(d) // LEVEL_SAMPLES, 1, 10)):
         with np.errstate(invalid="ignore"):

@@ -42,8 +42,7 @@ FIGURES = {
 }
 
 
-ROUNDING = 1e-6
-"""In single precision, a reward of 0.7 is a little less than that."""
+ON_POLICY_FIGURES = ("ess", "elbo", "log_z")
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def arrivals(samples: pd.DataFrame, threshold: float | None) -> Ints:
     """The row in which each object is first sampled, with at least this reward if one is given."""
     rows = np.arange(len(samples))
     if threshold is not None and threshold > 0:
-        rows = rows[statistics.reward_order(samples) >= np.log(threshold) - ROUNDING]
+        rows = rows[statistics.reward_order(samples) >= np.log(threshold) - statistics.LOG_ROUNDING]
     return rows[~pd.Index(samples["object"].to_numpy()[rows]).duplicated()]
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gflowstate.analysis import parts, statistics
 from gflowstate.analysis.columns import KEY, TEXT, Columns
-from gflowstate.analysis.figures import FIGURES
+from gflowstate.analysis.figures import FIGURES, ON_POLICY_FIGURES
 
 INCIDENTAL = re.compile(
     r"(.*\.)?((random_)?seed|hostname|(log|out|output|save|run|checkpoint|ckpt|results?)_?(dir|path|folder|name|id))",
@@ -112,7 +112,7 @@ def contrast(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
 def of_policies(summary: pd.DataFrame) -> pd.DataFrame:
     """Without the figures of off-policy runs that hold only on-policy."""
     is_off = summary["on_policy"].eq(False)
-    return summary.assign(**{name: summary[name].mask(is_off) for name in ("ess", "elbo", "log_z")})
+    return summary.assign(**{name: summary[name].mask(is_off) for name in ON_POLICY_FIGURES})
 
 
 def better(figures: pd.DataFrame) -> "pd.Series[Any]":

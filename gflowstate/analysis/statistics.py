@@ -12,6 +12,8 @@ Mask = NDArray[np.bool_]
 
 CORRELATION_SAMPLES = 10
 LARGEST_LOG = 708.0
+LOG_ROUNDING = 1e-6
+"""Between log rewards; it passes what single precision does to a number."""
 
 
 def floats(column: Any) -> Floats:

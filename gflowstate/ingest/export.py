@@ -27,29 +27,28 @@ def export_run(info: RunInfo, columns: Columns, out: Path, progress: Progress = 
         raise InputError(f"{out} already exists.")
     if out.resolve().is_relative_to(info.source):
         raise InputError(f"{out} is in the run's own log folder, where it would be imported again.")
-    columns = unmatched(columns)
     draft = out.with_name(f".{out.name}.part")
     try:
         with gzip.open(draft, "wb", 6) if out.suffix.lower() == ".gz" else draft.open("wb") as file:
-            header = logger.header(info.environment, columns.config or None)
-            writers = columns.array("samples", "writer_number")
-            own = {"condition": columns.condition_metric, "rank": int(writers[0])}
-            file.write(logger.line(header | own))
-            file.writelines(map(logger.line, _objects(columns, "validation")))
-            starts = 1 + np.flatnonzero(np.diff(writers))
-            weights = 1 + columns.step_counts + columns.array("samples", "feature_count")
-            for stretch in np.split(np.arange(info.samples), starts):
-                if stretch[0]:  # writers' policies may differ, so the diagnosis keeps them apart
-                    file.write(
-                        logger.line(logger.header(None) | {"rank": int(writers[stretch[0]])})
-                    )
-                for samples in batches(stretch, weights[stretch], BATCH_VALUES):
-                    file.writelines(map(logger.line, _samples(columns, samples)))
-                    progress("Exporting", (samples[-1] + 1) / info.samples)
-            file.writelines(map(logger.line, _objects(columns, "rollouts")))
+            file.writelines(map(logger.line, _records(info, unmatched(columns), progress)))
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _records(info: RunInfo, columns: Columns, progress: Progress) -> Iterator[Record]:
+    writers = columns.array("samples", "writer_number")
+    header = logger.header(info.environment, columns.config or None)
+    yield header | {"condition": columns.condition_metric, "rank": int(writers[0])}
+    yield from _objects(columns, "validation")
+    weights = 1 + columns.step_counts + columns.array("samples", "feature_count")
+    for stretch in np.split(np.arange(info.samples), 1 + np.flatnonzero(np.diff(writers))):
+        if stretch[0]:  # writers' policies may differ, so the diagnosis keeps them apart
+            yield logger.header(None) | {"rank": int(writers[stretch[0]])}
+        for samples in batches(stretch, weights[stretch], BATCH_VALUES):
+            yield from _samples(columns, samples)
+            progress("Exporting", (samples[-1] + 1) / info.samples)
+    yield from _objects(columns, "rollouts")
 
 
 def _samples(columns: Columns, samples: Ints) -> Iterator[Record]:

@@ -9,15 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gflowstate.analysis.columns import KEY, WRITTEN, Columns, stacked
-from gflowstate.analysis.statistics import Ints, marked
+from gflowstate.analysis.statistics import LOG_ROUNDING, Ints, marked
 from gflowstate.environments.guarded import GuardedEnvironment
 from gflowstate.progress import Progress
 
 MATCHED = ("validation", "rollouts")
 BATCH_OBJECTS = 2_000
 OBSERVED_OBJECTS = 1_000
-TOLERANCE = 1e-6
-"""Between log rewards; it passes what single precision does to a number."""
 
 
 def unmatched(columns: Columns) -> Columns:
@@ -86,7 +84,7 @@ def described(columns: Columns) -> list[str]:
     ):
         lines[0] += " That is to be expected, since no object was sampled twice either."
     rewards = pd.Series(columns.array("validation", "log_reward")).groupby(keys)
-    if disagreeing := (rewards.max() > rewards.min() + TOLERANCE).sum():
+    if disagreeing := (rewards.max() > rewards.min() + LOG_ROUNDING).sum():
         lines.append(
             f"{disagreeing:,} validation objects are repeated with rewards that disagree; "
             "the last one counts."

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gflowstate.analysis.diagnosis import Finding
+from gflowstate.analysis.figures import ON_POLICY_FIGURES
 from gflowstate.analysis.statistics import floats
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.panels import Panel, panel_grid
@@ -15,7 +16,7 @@ from gflowstate.plots.traces import Trace
 DRAWN_METRICS = 12
 PERFECT_AT_ONE = ("ess", "correlation", "correlation_validation", "slope")
 PERFECT_COLUMNS = {name: f"{name}_perfect" for name in ("reward_covered", "total_variation")}
-ON_POLICY_ONLY = ("ess", "elbo", "log_z", *PERFECT_COLUMNS)
+ON_POLICY_ONLY = (*ON_POLICY_FIGURES, *PERFECT_COLUMNS)
 STAND_INS = {"correlation_forward": "correlation", "top_log_reward": "top_reward"}
 """Each is drawn only for a run that lacks the other."""
 

@@ -5,20 +5,22 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from gflowstate.analysis import statistics
-from gflowstate.analysis.columns import Columns, Span
+from gflowstate.analysis.columns import Span
 from gflowstate.plots import colours, labels, traces
 from gflowstate.plots.colours import Scale
 from gflowstate.plots.plane import Plane, points, thinned
 
 
-def scatter_table(places: pd.DataFrame, columns: Columns, span: Span, size_by: str) -> pd.DataFrame:
-    """Row i of `places` is object i. `iteration` is its first in `span`, or NaN."""
-    samples, size = columns.within(span), len(places)
+def scatter_table(
+    places: pd.DataFrame, samples: pd.DataFrame, validation: pd.DataFrame, size_by: str
+) -> pd.DataFrame:
+    """Row i of `places` is object i. `iteration` is its first among `samples`, or NaN."""
+    size = len(places)
     sampled, first = samples["object"].to_numpy(), np.full(size, np.nan)
     np.fmin.at(first, sampled, samples["iteration"].to_numpy(np.float64))
     table = places.assign(samples=np.bincount(sampled, minlength=size), iteration=first)
     table[size_by] = statistics.mean(sampled, samples[size_by], size)
-    return table.assign(validation=table.index.isin(columns.validation["object"]))
+    return table.assign(validation=table.index.isin(validation["object"]))
 
 
 def object_scatter(

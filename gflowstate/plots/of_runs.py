@@ -77,7 +77,7 @@ def scatter(
     columns = (run := run.pinned()).snapshot().columns
     check_choice("size_by", size_by, ["reward", "log_reward", "loss", *columns.metrics])
     span, places = columns.span(iterations), run.projection(neighbours).assign(key=columns.objects)
-    table = scatter_table(places, columns, span, size_by)
+    table = scatter_table(places, columns.within(span), columns.validation, size_by)
     plane = run.plane(ACROSS, neighbours)
     return _standalone(object_scatter(table.dropna(subset="x"), size_by, plane, span), run)
 

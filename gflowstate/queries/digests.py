@@ -84,7 +84,7 @@ def read(members: Sequence[Member], wanted: Wanted, progress: Progress = silent)
             found.append(json.loads(data.removeprefix(stamp)))
         else:
             progress("Summarising runs", place / len(members))
-            found.append(_make(member.load(), wanted))
+            found.append(_make(member, wanted))
             progress("Summarising runs", (place + 1) / len(members))
     return found
 
@@ -99,7 +99,9 @@ def prepare(snapshot: Snapshot, progress: Progress) -> None:
                 read([member], wanted, progress)
 
 
-def _make(snapshot: Snapshot, wanted: Wanted) -> Digest:
+def _make(member: Member, wanted: Wanted) -> Digest:
+    snapshot = member.load()
+
     def compute() -> str:
         figures = Figures(snapshot, snapshot.columns.span(), wanted.definitions)
         if wanted.kind == "curves":
@@ -109,10 +111,10 @@ def _make(snapshot: Snapshot, wanted: Wanted) -> Digest:
 
     text = snapshot.remember(wanted, compute)
     # Without its environment a run reads differently, and that must not outlast the cause.
-    if (database := Member.of(snapshot).database) and "load" not in snapshot.environment.errors:
+    if member.database and "load" not in snapshot.environment.errors:
         with suppress(DatabaseError):  # this user may only read
             data = wanted.stamp(snapshot.info) + text.encode()
-            blocks.put(database, snapshot.info.graph, wanted.block, data)
+            blocks.put(member.database, snapshot.info.graph, wanted.block, data)
     return dict(json.loads(text))
 
 

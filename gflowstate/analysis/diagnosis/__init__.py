@@ -54,8 +54,8 @@ def diagnose(subject: Subject) -> Diagnosis:
 def _gather(subject: Subject) -> tuple[list[Finding], Evidence | None]:
     samples = subject.samples.sort_values("iteration", kind="stable")
     continuous = bool(subject.describer.precisions)
-    findings, sound = log_checks.check_samples(subject.columns, samples, continuous)
-    piled = samples[pile] if (pile := log_checks.pile(samples)).any() else None
+    findings, sound, pile = log_checks.check_samples(subject.columns, samples, continuous)
+    piled = samples[pile] if pile.any() else None
     evidence = Evidence(**vars(replace(subject, samples=samples[sound], piled=piled)))
     return findings, evidence if sound.any() else None
 

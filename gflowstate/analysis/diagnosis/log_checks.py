@@ -28,8 +28,8 @@ HIGH_LOSS = 0.5
 
 def check_samples(
     columns: Columns, samples: pd.DataFrame, continuous: bool
-) -> tuple[list[Finding], Mask]:
-    """The findings, and the samples that are sound enough for the other checks."""
+) -> tuple[list[Finding], Mask, Mask]:
+    """The findings, the samples that are sound enough for the other checks, and those piled up."""
     findings, sound = [], np.ones(len(samples), bool)
 
     def report(kind: str, wrong: Mask, what: str, advice: str, is_fatal: bool = True) -> None:
@@ -66,9 +66,8 @@ def check_samples(
     for name in ("log_pf", "log_pb"):
         logs, totals = getattr(columns.steps, name), columns.samples[name].to_numpy()
         if len(rows := np.flatnonzero((totals > POSITIVE_LOG) & (totals < np.inf))):
-            rows = np.setdiff1d(
-                rows, columns.owner[np.isfinite(logs)]
-            )  # known steps are judged below
+            has_steps = statistics.marked(columns.owner[np.isfinite(logs)], len(totals))
+            rows = rows[~has_steps[rows]]  # known steps are judged below
             ends = (columns.array("samples", end)[rows] for end in ("source", "key"))
             positive[rows[sampling.are_discrete(columns, ends, continuous=True)]] = True
         rows = np.flatnonzero((logs > POSITIVE_LOG) & (logs < np.inf))
@@ -91,7 +90,7 @@ def check_samples(
     )
     report(
         "suspect_log",
-        piled := pile(samples),
+        piled := _pile(samples),
         f"pile up at one log reward ({samples['log_reward'][piled].min():.6g}), far below all others",
         "They are probably invalid or clipped. Mask the actions that lead there, or raise the floor.",
     )
@@ -108,10 +107,10 @@ def check_samples(
         "Check that to_text gives different states different texts.",
         is_fatal=False,
     )
-    return findings, sound
+    return findings, sound, piled
 
 
-def pile(samples: pd.DataFrame) -> Mask:
+def _pile(samples: pd.DataFrame) -> Mask:
     logs = samples["log_reward"].where(samples["log_reward"] > -np.inf)  # a reward of 0 is valid
     at_floor = logs == logs.min()
     many = at_floor.sum() >= max(PILE_SAMPLES, PILE_SHARE * len(samples))

@@ -101,9 +101,8 @@ def _decisions(scene: Scene, run: Run) -> trailing.Trail:
         with _deciding:
             return run.decisions(span)
 
-    find.__name__ = (
-        f"decisions in {scene.merging if scene.merged else None}"  # tells its jobs apart
-    )
+    merging = scene.merging if scene.merged else None
+    find.__name__ = f"decisions in {merging}"  # tells its jobs apart
     iterations = (scene.settings.first, scene.settings.last)
     return trailing.follow(scene.snapshot, find, iterations, "Decisions", 0.3, 0.02, quiet=True)
 

@@ -131,7 +131,8 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
     chosen = columns.samples["object"].to_numpy()[scene.selected if selection else []]
     selected, zoom, notes = places[statistics.marked(chosen, len(places))].dropna(), None, []
     if settings.scatter:
-        objects = scatter_table(places, columns, scene.span, metric).dropna(subset="x")
+        objects = scatter_table(places, scene.samples, columns.validation, metric)
+        objects = objects.dropna(subset="x")
         objects["validation"] &= settings.validation
         figure = object_scatter(objects, metric, plane, scene.span, settings.tinted, selected)
         if (total := objects["iteration"].count()) > DRAWN_POINTS:
@@ -147,5 +148,6 @@ def _figure(scene: Scene, metric: str, placed: Projection) -> tuple[str, list[st
 
 
 def _scatter_table(scene: Scene, metric: str) -> pd.DataFrame:
-    table = scatter_table(scene.run.projection(scene.neighbours), scene.columns, scene.span, metric)
+    places = scene.run.projection(scene.neighbours)
+    table = scatter_table(places, scene.samples, scene.columns.validation, metric)
     return table[table["validation"] | (table["samples"] > 0)]

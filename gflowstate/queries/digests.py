@@ -23,7 +23,7 @@ from gflowstate.progress import Progress, silent
 from gflowstate.queries.figures import Figures
 from gflowstate.queries.snapshot import Snapshot
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when a figure or the diagnosis changes, so that stored digests are made again."""
 ACTIONS = 500
 ACTION_SAMPLES = 20_000

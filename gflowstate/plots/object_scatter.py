@@ -60,5 +60,6 @@ def object_scatter(
         )
     if selected is not None and len(selected):
         ring = {"size": 11, "symbol": "circle-open", "color": colours.HIGHLIGHT}
+        ring["line"] = {"width": 2.5}  # a thin one is lost among thousands of points
         data.append(points(selected, ring, "selected", inert=True))
     return plane.figure(data, scale.plotly(name if tinted else "Iteration when first sampled"))
